@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+#include "host/host.h"
+#include "base/log.h"
+
+#define RATE_PERIOD_MIN USEC_PER_SEC
+
+int host_open(Host *host, const char *root) {
+        _cleanup_free_ char *facts = NULL;
+        int r = root_open(&host->root, root);
+
+        if (r < 0)
+                return log_error_errno(r, "Cannot open %s", root ?: "/");
+        if (root && root_read_text(&host->root, &facts, FACTS_PATH) >= 0 &&
+            (r = document_parse(facts, &host->facts)) < 0)
+                return log_error_errno(r, "Cannot read %s/" FACTS_PATH, root);
+
+        r = host_read_topology(host);
+        if (r == -ENODATA)
+                return log_refusal(r, "%s/sys/devices/system/cpu lists no CPUs. %s", host->root.path,
+                                   root ? "--root takes a folder with a host's proc/ and sys/ in it."
+                                        : "Is /sys mounted?");
+        if (r == -ERANGE)
+                return log_refusal(r, "This host has CPU numbers above %d, the highest that is supported.",
+                                   SET_SIZE - 1);
+        return r < 0 ? log_error_errno(r, "Cannot read the topology") : 0;
+}
+
+void host_done(Host *host) {
+        vector_done(&host->memory);
+        load_done(&host->load);
+        inventory_done(&host->inventory);
+        topology_done(&host->topology);
+        json_object_put(host->facts);
+        root_done(&host->root);
+}
+
+int host_read_topology(Host *host) {
+        Topology topology;
+        int r = topology_read(&host->root, &topology);
+
+        if (r < 0)
+                return r;
+        topology_done(&host->topology);
+        host->topology = topology;
+        return 0;
+}
+
+int host_read_inventory(Host *host) {
+        Inventory inventory;
+        int r = inventory_read(&host->root, host->facts, &inventory);
+
+        if (r < 0)
+                return r;
+        inventory_done(&host->inventory);
+        host->inventory = inventory;
+        return 0;
+}
+
+const NodeMemory *host_node_memory(const Host *host, int node) {
+        FOREACH(memory, host->memory)
+                if (memory->node == node)
+                        return memory;
+        return NULL;
+}
+
+static void measure_rates(NodeMemory *memory, const NodeMemory *before, usec_t period) {
+        if (memory->misses < before->misses || memory->hits < before->hits || memory->foreign < before->foreign)
+                return;
+        if (period < RATE_PERIOD_MIN) {
+                memory->hits = before->hits;
+                memory->misses = before->misses;
+                memory->foreign = before->foreign;
+                memory->miss_rate = before->miss_rate;
+                memory->foreign_share = before->foreign_share;
+                return;
+        }
+
+        double foreign = (double) (memory->foreign - before->foreign), hits = (double) (memory->hits - before->hits);
+        memory->miss_rate = (double) (memory->misses - before->misses) * USEC_PER_SEC / (double) period;
+        if (foreign + hits > 0)
+                memory->foreign_share = foreign / (foreign + hits);
+}
+
+int host_read_memory(Host *host, usec_t time) {
+        typeof(host->memory) fresh = {};
+        usec_t period = time - host->memory_time;
+
+        FOREACH(node, host->topology.nodes) {
+                const NodeMemory *before = host_node_memory(host, node->id);
+                NodeMemory *memory = vector_push(&fresh);
+
+                if (!memory || node_memory_read(&host->root, node->id, memory) < 0) {
+                        vector_done(&fresh);
+                        return -ENOMEM;
+                }
+                if (before)
+                        measure_rates(memory, before, period);
+        }
+        vector_done(&host->memory);
+        host->memory = fresh;
+        if (period >= RATE_PERIOD_MIN)
+                host->memory_time = time;
+        return 0;
+}

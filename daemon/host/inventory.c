@@ -1,0 +1,314 @@
+/* SPDX-License-Identifier: MIT */
+#include "host/inventory.h"
+#include "base/affinity.h"
+#include "base/text.h"
+#include "host/interrupts.h"
+#include "host/queues.h"
+
+#define PCI_DIR "sys/bus/pci/devices"
+#define PCI_CLASS_STORAGE 0x01
+#define PCI_CLASS_NETWORK 0x02
+#define PCI_SUBCLASS_FIBRE_CHANNEL 0x0c04
+
+const char *device_kind_name(DeviceKind kind) {
+        return kind == DEVICE_NETWORK ? "network" : kind == DEVICE_STORAGE ? "storage" : "other";
+}
+
+const char *irq_role_name(IrqRole role) {
+        return role == IRQ_QUEUE ? "queue" : role == IRQ_UNUSED ? "unused" : "other";
+}
+
+const char *direction_name(Direction direction) {
+        return direction == DIRECTION_RX ? "rx" : direction == DIRECTION_TX ? "tx" : "both";
+}
+
+static size_t pci_address_length(const char *text) {
+        size_t domain = strspn(text, HEX_DIGITS);
+        const char *p = text + domain;
+
+        if (domain < 4 || domain > 8 || p[0] != ':' || strspn(p + 1, HEX_DIGITS) != 2 || p[3] != ':' ||
+            strspn(p + 4, HEX_DIGITS) != 2 || p[6] != '.' || !is_digit(p[7]) || (p[8] && p[8] != '/'))
+                return 0;
+        return domain + 8;
+}
+
+bool pci_address_in_path(const char *path, char ret[static PCI_ADDRESS_SIZE]) {
+        ret[0] = '\0';
+        for (const char *p = path; (p = strchr(p, '/'));) {
+                size_t length = pci_address_length(++p);
+
+                if (length > 0)
+                        text_format(ret, PCI_ADDRESS_SIZE, "%.*s", (int) length, p);
+        }
+        return ret[0];
+}
+
+static int compare_device(const void *id, const void *device) {
+        return strcmp(id, (*(Device *const *) device)->id);
+}
+
+static int compare_irq(const void *number, const void *irq) {
+        return COMPARE(*(const unsigned *) number, ((const Irq *) irq)->number);
+}
+
+Device *inventory_device(const Inventory *inventory, const char *id) {
+        Device **found = vector_find(&inventory->devices, id, compare_device);
+
+        return found ? *found : NULL;
+}
+
+Irq *inventory_irq(const Inventory *inventory, unsigned number) {
+        return vector_find(&inventory->irqs, &number, compare_irq);
+}
+
+const Link *inventory_link_by_index(const Inventory *inventory, int index) {
+        FOREACH(link, inventory->links)
+                if (link->device && link->index == index)
+                        return link;
+        return NULL;
+}
+
+static void device_free(Device *device) {
+        free(device->id);
+        free(device->name);
+        free(device->driver);
+        vector_done(&device->irqs);
+        vector_done(&device->links);
+        free(device);
+}
+
+DEFINE_CLEANUP(Device *, device_free)
+
+static Device *ensure_device(Inventory *inventory, const char *id) {
+        _cleanup_(device_freep) Device *device = NULL;
+        Device **slot, *existing = inventory_device(inventory, id);
+
+        if (existing)
+                return existing;
+        device = calloc(1, sizeof(Device));
+        if (!device || !(device->id = strdup(id)))
+                return NULL;
+        slot = vector_insert(&inventory->devices, vector_bound(&inventory->devices, id, compare_device));
+        return slot ? (*slot = TAKE_PTR(device)) : NULL;
+}
+
+static int valid_node(long node) {
+        return node >= 0 && node < NODES_MAX ? (int) node : -1;
+}
+
+static int read_pci_function(const Root *root, Inventory *inventory, const char *address) {
+        _cleanup_(closedirp) DIR *vectors = NULL;
+        Device *device = ensure_device(inventory, address);
+        long class = root_read_number(root, 0, PCI_DIR "/%s/class", address);
+        char driver[PATH_MAX];
+        uint64_t number;
+
+        if (!device)
+                return -ENOMEM;
+        device->pci = true;
+        device->node = valid_node(root_read_number(root, -1, PCI_DIR "/%s/numa_node", address));
+        if (class >> 16 == PCI_CLASS_NETWORK)
+                device->kind = DEVICE_NETWORK;
+        else if (class >> 16 == PCI_CLASS_STORAGE || class >> 8 == PCI_SUBCLASS_FIBRE_CHANNEL)
+                device->kind = DEVICE_STORAGE;
+        if (root_read_link(root, driver, PCI_DIR "/%s/driver", address) >= 0 &&
+            replace_string(&device->driver, last_component(driver)) < 0)
+                return -ENOMEM;
+
+        if (root_open_directory(root, &vectors, PCI_DIR "/%s/msi_irqs", address) == -ENOMEM)
+                return -ENOMEM;
+        DIRECTORY_FOREACH(entry, vectors) {
+                Irq *irq = parse_unsigned(entry->d_name, IRQ_NUMBER_MAX, &number) >= 0
+                                   ? inventory_irq(inventory, number)
+                                   : NULL;
+
+                if (irq)
+                        irq->device = device;
+        }
+        return 0;
+}
+
+/* A legacy line may be shared. It goes to whichever function has the most use for locality. */
+static int legacy_claim(const Device *device) {
+        return 2 * !!device->driver + (device->kind != DEVICE_OTHER);
+}
+
+static void assign_legacy_lines(const Root *root, Inventory *inventory) {
+        FOREACH(slot, inventory->devices) {
+                Device *device = *slot;
+                long number;
+                Irq *irq;
+
+                if (root_exists(root, PCI_DIR "/%s/msi_irqs", device->id))
+                        continue;
+                number = root_read_number(root, 0, PCI_DIR "/%s/irq", device->id);
+                irq = number > 0 && number <= IRQ_NUMBER_MAX ? inventory_irq(inventory, number) : NULL;
+                if (!irq || isempty(irq->name))
+                        continue;
+                /* A function without a driver shows the firmware's leftover, which may be an ISA line. */
+                if (!device->driver && number < 16)
+                        continue;
+                if (!irq->device || (legacy_claim(device) > legacy_claim(irq->device) &&
+                                     !root_exists(root, PCI_DIR "/%s/msi_irqs", irq->device->id)))
+                        irq->device = device;
+        }
+}
+
+/* Off the PCI bus, the queues that share a name make a device, and so does every other interrupt. */
+static int assign_platform_device(const Root *root, Inventory *inventory, Irq *irq) {
+        const char *pci = strstr(irq->name, "@pci:");
+        char id[128], path[64];
+        QueueName queue;
+
+        if (pci && pci_address_in_path(FORMAT(path, "/%s", pci + strlen("@pci:")), id) &&
+            (irq->device = inventory_device(inventory, id)))
+                return 0;
+
+        FORMAT(id, "irq:%.*s", (int) (queue_name_parse(irq->name, &queue) ? queue.stem_length : strlen(irq->name)),
+               irq->name);
+        irq->device = ensure_device(inventory, id);
+        if (!irq->device)
+                return -ENOMEM;
+        irq->device->node = valid_node(root_read_number(root, -1, "proc/irq/%u/node", irq->number));
+        return 0;
+}
+
+static int count_queues(const Root *root, Link *link) {
+        _cleanup_(closedirp) DIR *directory = NULL;
+
+        if (root_open_directory(root, &directory, "sys/class/net/%s/queues", link->name) == -ENOMEM)
+                return -ENOMEM;
+        DIRECTORY_FOREACH(entry, directory) {
+                link->n_rx += !!startswith(entry->d_name, "rx-");
+                link->n_tx += !!startswith(entry->d_name, "tx-");
+        }
+        return 0;
+}
+
+static int find_link_device(const Root *root, const Inventory *inventory, Link *link) {
+        char path[PATH_MAX], id[64];
+        const char *xen;
+
+        if (root_read_link(root, path, "sys/class/net/%s", link->name) < 0 &&
+            root_resolve(root, path, "sys/class/net/%s/device", link->name) == -ENOMEM)
+                return -ENOMEM;
+        if (strstr(path, "/virtual/"))
+                return 0;
+        if (pci_address_in_path(path, id))
+                link->device = inventory_device(inventory, id);
+        else if ((xen = strstr(path, "/vif-")))
+                link->device =
+                        inventory_device(inventory, FORMAT(id, "irq:vif%ld", strtol(xen + strlen("/vif-"), NULL, 10)));
+        if (!link->device)
+                link->device = inventory_device(inventory, FORMAT(id, "irq:%s", link->name));
+        return 0;
+}
+
+static int read_links(const Root *root, Inventory *inventory) {
+        _cleanup_(strings_done) Strings names = {};
+
+        if (root_list(root, &names, "sys/class/net") < 0)
+                return -ENOMEM;
+        FOREACH(name, names) {
+                Link *link = strlen(*name) < IF_NAMESIZE && !streq(*name, "bonding_masters")
+                                     ? vector_push(&inventory->links)
+                                     : &(Link){};
+
+                if (!link)
+                        return -ENOMEM;
+                FORMAT(link->name, "%s", *name);
+        }
+
+        FOREACH(link, inventory->links) {
+                if (find_link_device(root, inventory, link) < 0)
+                        return -ENOMEM;
+                if (!link->device)
+                        continue;
+                link->index = (int) root_read_number(root, 0, "sys/class/net/%s/ifindex", link->name);
+                link->device->kind = DEVICE_NETWORK;
+                if (count_queues(root, link) < 0 || vector_append(&link->device->links, link) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+static int name_device(Device *device) {
+        const char *name = startswith(device->id, "irq:") ?: device->id;
+        char controller[32];
+
+        if (device->links.n > 0)
+                name = device->links.items[0]->name;
+        else if (device->irqs.n > 0 && glob_matches("nvme[0-9]*q[0-9]*", device->irqs.items[0]->name))
+                name = FORMAT(controller, "%.*s", (int) strcspn(device->irqs.items[0]->name, "q"),
+                              device->irqs.items[0]->name);
+        return replace_string(&device->name, name);
+}
+
+static int attach_irqs(const Root *root, Inventory *inventory) {
+        size_t kept = 0;
+
+        /* A line with neither a device nor a handler is only a number. */
+        FOREACH(irq, inventory->irqs)
+                if (irq->device || !isempty(irq->name))
+                        inventory->irqs.items[kept++] = *irq;
+                else
+                        irq_done(irq);
+        inventory->irqs.n = kept;
+
+        FOREACH(irq, inventory->irqs)
+                if ((!irq->device && assign_platform_device(root, inventory, irq) < 0) ||
+                    vector_append(&irq->device->irqs, irq) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
+static uint64_t read_stamp(const Root *root) {
+        struct stat st;
+
+        if (root_stat(root, &st, "proc/irq") < 0)
+                return 0;
+        /* procfs counts subfolders in the link count, but its times mean nothing. */
+        return st.st_nlink + (root->live ? 0 : (uint64_t) st.st_mtim.tv_sec * 1000000000 + st.st_mtim.tv_nsec);
+}
+
+bool inventory_changed(const Inventory *inventory, const Root *root) {
+        return read_stamp(root) != inventory->stamp;
+}
+
+int inventory_read(const Root *root, json_object *facts, Inventory *ret) {
+        _cleanup_(inventory_done) Inventory inventory = { .stamp = read_stamp(root) };
+        _cleanup_(strings_done) Strings addresses = {};
+        int r = interrupts_read(root, &inventory);
+
+        if (r < 0)
+                return r;
+        if (root_list(root, &addresses, PCI_DIR) < 0)
+                return -ENOMEM;
+        FOREACH(address, addresses)
+                if (read_pci_function(root, &inventory, *address) < 0)
+                        return -ENOMEM;
+        assign_legacy_lines(root, &inventory);
+        if (attach_irqs(root, &inventory) < 0 || read_links(root, &inventory) < 0)
+                return -ENOMEM;
+
+        FOREACH(device, inventory.devices) {
+                (*device)->index = device - inventory.devices.items;
+                if (name_device(*device) < 0)
+                        return -ENOMEM;
+        }
+        r = queues_classify(root, facts, &inventory);
+        if (r < 0)
+                return r;
+        *ret = TAKE_STRUCT(inventory);
+        return 0;
+}
+
+void inventory_done(Inventory *inventory) {
+        FOREACH(device, inventory->devices)
+                device_free(*device);
+        FOREACH(irq, inventory->irqs)
+                irq_done(irq);
+        vector_done(&inventory->devices);
+        vector_done(&inventory->irqs);
+        vector_done(&inventory->links);
+}

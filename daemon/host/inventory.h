@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+/* The machine's devices, network interfaces and interrupts, as of one scan. */
+#pragma once
+
+#include <net/if.h>
+
+#include "base/document.h"
+#include "base/root.h"
+
+#define IRQ_NUMBER_MAX ((1U << 20) - 1)
+#define PCI_ADDRESS_SIZE 20
+
+/* In a snapshot, this holds what files cannot tell. */
+#define FACTS_PATH "numatune-facts.json"
+
+typedef enum IrqRole {
+        IRQ_OTHER, /* control vectors, and whatever else is no queue */
+        IRQ_QUEUE,
+        IRQ_UNUSED, /* allocated, but with no handler or for a channel that is off */
+} IrqRole;
+
+typedef enum Direction {
+        DIRECTION_BOTH,
+        DIRECTION_RX,
+        DIRECTION_TX,
+} Direction;
+
+typedef enum Mobility {
+        MOBILITY_MOVABLE,
+        MOBILITY_MANAGED,
+        MOBILITY_PER_CPU,
+        MOBILITY_UNKNOWN, /* its affinity cannot be read */
+} Mobility;
+
+typedef enum DeviceKind {
+        DEVICE_OTHER,
+        DEVICE_NETWORK,
+        DEVICE_STORAGE,
+} DeviceKind;
+
+typedef struct Device Device;
+
+typedef struct Irq {
+        unsigned number;
+        uint64_t generation; /* differs when the number is reused; 0 where unknown */
+        char *name;
+        Device *device;
+        IrqRole role;
+        Direction direction;
+        int queue;         /* counted from 0 within the device, or -1 */
+        Mobility mobility; /* as far as names and file modes tell */
+        PackedSet *affinity;
+        int effective; /* -1 where unknown */
+} Irq;
+
+typedef struct Link {
+        char name[IF_NAMESIZE];
+        int index; /* this and what follows are read only for interfaces with hardware */
+        Device *device;
+        unsigned n_rx, n_tx;
+} Link;
+
+struct Device {
+        char *id;   /* the PCI address, or "irq:NAME" */
+        char *name; /* what people call it: its interface or controller, else its id */
+        char *driver;
+        DeviceKind kind;
+        bool pci;
+        int node; /* as the firmware has it */
+        size_t index;
+        VECTOR(Irq *) irqs;
+        VECTOR(Link *) links;
+};
+
+typedef struct Inventory {
+        VECTOR(Device *) devices; /* by id */
+        VECTOR(Irq) irqs;         /* by number */
+        VECTOR(Link) links;       /* by name */
+        uint64_t stamp;
+} Inventory;
+
+/* `facts` may be NULL. */
+int inventory_read(const Root *root, json_object *facts, Inventory *ret);
+void inventory_done(Inventory *inventory);
+/* A cheap look at whether interrupts have come or gone since. */
+bool inventory_changed(const Inventory *inventory, const Root *root);
+
+Device *inventory_device(const Inventory *inventory, const char *id);
+Irq *inventory_irq(const Inventory *inventory, unsigned number);
+const Link *inventory_link_by_index(const Inventory *inventory, int index);
+
+const char *device_kind_name(DeviceKind kind);
+const char *irq_role_name(IrqRole role);
+const char *direction_name(Direction direction);
+
+/* Finds the PCI function nearest to the end of a sysfs path. */
+bool pci_address_in_path(const char *path, char ret[static PCI_ADDRESS_SIZE]);

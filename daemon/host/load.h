@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Interrupt rates and the CPU time that they cost, from one read of /proc/stat. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/root.h"
+
+typedef struct IrqLoad {
+        uint32_t count;
+        float rate; /* per second */
+} IrqLoad;
+
+typedef struct CpuLoad {
+        uint64_t interrupt_ticks, total_ticks;
+        float share; /* of its time, in interrupts and softirqs */
+} CpuLoad;
+
+typedef struct Load {
+        VECTOR(IrqLoad) irqs; /* by number */
+        VECTOR(CpuLoad) cpus; /* by number */
+        usec_t time;
+        unsigned n_samples; /* rates need two */
+} Load;
+
+int load_sample(Load *load, const Root *root, usec_t time);
+int load_parse(Load *load, char *stat, usec_t time);
+void load_done(Load *load);
+
+static inline IrqLoad load_of_irq(const Load *load, unsigned number) {
+        return number < load->irqs.n ? load->irqs.items[number] : (IrqLoad){};
+}
+
+static inline float load_of_cpu(const Load *load, int cpu) {
+        return (size_t) cpu < load->cpus.n ? load->cpus.items[cpu].share : 0;
+}
+
+/* What a 32-bit counter has gained, whether it wrapped or started over. */
+uint32_t counter_gain(uint32_t before, uint32_t after);

@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: MIT */
+#include "host/queues.h"
+#include "base/text.h"
+#include "host/netdev.h"
+
+/* A queue's name is: anything, `before`, its number, `after`. The first row that fits counts. */
+static const struct {
+        const char *prefix, *before, *after;
+        Direction direction;
+        bool managed;
+} spellings[] = {
+        { "", "-TxRx-", "*", DIRECTION_BOTH, false }, /* Intel, bnxt, hns3 */
+        { "", "-Tx-Rx-", "", DIRECTION_BOTH, false }, /* ena */
+        { "", "-rxtx-", "", DIRECTION_BOTH, false },  /* vmxnet3 */
+        { "", "-txrx-", "", DIRECTION_BOTH, false },  /* tg3 */
+        { "", "-rx-", "", DIRECTION_RX, false },
+        { "", "-tx-", "", DIRECTION_TX, false },
+        { "", "-fp-", "", DIRECTION_BOTH, false }, /* bnx2x, qede */
+        { "", "-Rx", "", DIRECTION_RX, false },    /* cxgb4 */
+        { "", " (queue ", ")", DIRECTION_RX, false },
+        { "virtio", "-input.", "", DIRECTION_RX, false },
+        { "virtio", "-output.", "", DIRECTION_TX, false },
+        { "virtio", "-req.", "", DIRECTION_BOTH, true },
+        { "mlx5", "5_comp", "*", DIRECTION_BOTH, false },
+        { "mlx5", "_combined", "*", DIRECTION_BOTH, false },
+        { "mlx4", "-", "@*", DIRECTION_BOTH, false },
+        { "gve", "-ntfy-blk", "*", DIRECTION_BOTH, false },
+        { "mana", "_q", "*", DIRECTION_BOTH, false },
+        { "mana", "_msi", "*", DIRECTION_BOTH, false },
+        { "nvme", "q", "", DIRECTION_BOTH, true },
+        { "megasas", "-msix", "", DIRECTION_BOTH, true },
+        { "mpt", "-msix", "", DIRECTION_BOTH, true },
+        { "", "-q", "-rx", DIRECTION_RX, false }, /* Xen */
+        { "", "-q", "-tx", DIRECTION_TX, false },
+        { "", "-q", "", DIRECTION_BOTH, false },
+};
+
+/* Control vectors that are named like queues. */
+static const char *const impostors[] = { ":fdir-", ":ctrl-" };
+
+typedef struct Vector {
+        Irq *irq;
+        QueueName name;
+} Vector;
+
+bool queue_name_parse(const char *name, QueueName *ret) {
+        FOREACH_ARRAY(impostor, impostors)
+                if (strstr(name, *impostor))
+                        return false;
+        /* An NVMe controller's first vector serves its admin queue. */
+        if (startswith(name, "nvme") && endswith(name, "q0"))
+                return false;
+
+        FOREACH_ARRAY(spelling, spellings) {
+                if (!startswith(name, spelling->prefix))
+                        continue;
+                for (const char *p = name; (p = strstr(p, spelling->before)); p++) {
+                        const char *number = p + strlen(spelling->before);
+                        size_t digits = strspn(number, DIGITS);
+
+                        if (digits == 0 || digits > 6 || !glob_matches(spelling->after, number + digits))
+                                continue;
+                        *ret = (QueueName){ p - name, strtoul(number, NULL, 10), spelling->direction,
+                                            spelling->managed };
+                        return true;
+                }
+        }
+        return false;
+}
+
+/* Names that say "queue" only in the light of their device. */
+static bool is_plain_queue(const Device *device, const Irq *irq, QueueName *ret) {
+        uint64_t index = 0;
+
+        if (device->kind != DEVICE_NETWORK)
+                return false;
+
+        bool alone = device->irqs.n == 1 || endswith(irq->name, "-virtqueues");
+        bool numbered = streq(irq->name, "mana_intr");
+        FOREACH(link, device->links) {
+                const char *rest = startswith(irq->name, (*link)->name);
+
+                numbered |= rest && rest[0] == '-' && parse_unsigned(rest + 1, UINT16_MAX, &index) >= 0; /* sfc */
+        }
+        *ret = (QueueName){ .index = index };
+        return alone || numbered;
+}
+
+static int compare_vectors(const void *a, const void *b) {
+        const Vector *x = a, *y = b;
+
+        return COMPARE(x->name.stem_length, y->name.stem_length)
+                ?: strncmp(x->irq->name, y->irq->name, x->name.stem_length)
+                ?: COMPARE(x->name.index, y->name.index) ?: COMPARE(x->irq->number, y->irq->number);
+}
+
+/* Drivers count from 0, from 1, in steps of two, or on from the other direction. A vector's rank
+ * among its like is the queue's number in all these cases. */
+static int classify_by_name(Device *device) {
+        VECTOR(Vector) vectors = {};
+        unsigned rank[3] = {}, in_use[3] = {};
+
+        FOREACH(slot, device->irqs) {
+                Irq *irq = *slot;
+                QueueName name = {};
+
+                if (isempty(irq->name))
+                        irq->role = IRQ_UNUSED;
+                else if ((queue_name_parse(irq->name, &name) || is_plain_queue(device, irq, &name)) &&
+                         vector_append(&vectors, ((Vector){ irq, name })) < 0) {
+                        vector_done(&vectors);
+                        return -ENOMEM;
+                }
+
+                /* Storage drivers that we do not know by name show it by pinning many vectors. */
+                bool like_nvme = device->kind == DEVICE_STORAGE && device->irqs.n > 2 &&
+                                 !startswith(irq->name, "nvme") && !endswith(irq->name, "-config") &&
+                                 !startswith(irq->name, "ahci");
+                if (irq->mobility == MOBILITY_MOVABLE && (name.managed || like_nvme))
+                        irq->mobility = MOBILITY_MANAGED;
+        }
+
+        FOREACH(link, device->links) {
+                in_use[DIRECTION_BOTH] += (*link)->n_rx;
+                in_use[DIRECTION_RX] += (*link)->n_rx;
+                in_use[DIRECTION_TX] += (*link)->n_tx;
+        }
+        vector_sort(&vectors, compare_vectors);
+        FOREACH(vector, vectors) {
+                Irq *irq = vector->irq;
+                bool split_in_halves = startswith(irq->name, "gve-");
+                unsigned queue;
+
+                irq->direction = !split_in_halves                                    ? vector->name.direction
+                                 : (size_t) (vector - vectors.items) < vectors.n / 2 ? DIRECTION_TX
+                                                                                     : DIRECTION_RX;
+                queue = rank[irq->direction]++;
+                irq->queue = (int) queue;
+                irq->role = in_use[irq->direction] > 0 && queue >= in_use[irq->direction] ? IRQ_UNUSED : IRQ_QUEUE;
+        }
+        vector_done(&vectors);
+        return 0;
+}
+
+/* The kernel's own word overrules the names. */
+static void classify_by_netlink(Device *device, const Inventory *inventory, const QueueMap *map) {
+        int first_queue = 0;
+        bool known = false;
+
+        FOREACH(entry, *map)
+                known |= entry->irq > 0 && inventory_irq(inventory, entry->irq) &&
+                         inventory_irq(inventory, entry->irq)->device == device;
+        if (!known)
+                return;
+
+        FOREACH(irq, device->irqs)
+                if ((*irq)->role == IRQ_QUEUE)
+                        (*irq)->role = IRQ_UNUSED;
+        FOREACH(link, device->links) {
+                FOREACH(entry, *map) {
+                        Irq *irq = entry->ifindex == (*link)->index && entry->irq > 0
+                                           ? inventory_irq(inventory, entry->irq)
+                                           : NULL;
+
+                        if (!irq || irq->device != device)
+                                continue;
+                        if (irq->role != IRQ_QUEUE) {
+                                irq->role = IRQ_QUEUE;
+                                irq->queue = first_queue + (int) entry->queue;
+                                irq->direction = entry->direction;
+                        } else if (irq->direction != entry->direction)
+                                irq->direction = DIRECTION_BOTH;
+                }
+                first_queue += (int) MAX((*link)->n_rx, (*link)->n_tx);
+        }
+}
+
+static void apply_facts(json_object *facts, Inventory *inventory) {
+        FIELD_FOREACH(fact, facts, "irqs") {
+                Irq *irq = inventory_irq(inventory, field_int(fact, "irq"));
+                int64_t queue = field(fact, "queue") ? field_int(fact, "queue") : -1;
+
+                if (!irq || queue > UINT16_MAX)
+                        continue;
+                irq->role = field_is(fact, "role", "queue") && queue >= 0 ? IRQ_QUEUE
+                            : field_is(fact, "role", "unused")            ? IRQ_UNUSED
+                                                                          : IRQ_OTHER;
+                irq->direction = field_is(fact, "direction", "rx")   ? DIRECTION_RX
+                                 : field_is(fact, "direction", "tx") ? DIRECTION_TX
+                                                                     : DIRECTION_BOTH;
+                irq->queue = (int) MAX(queue, -1);
+                if (irq->mobility == MOBILITY_MOVABLE || irq->mobility == MOBILITY_MANAGED)
+                        irq->mobility = field_bool(fact, "managed") ? MOBILITY_MANAGED : MOBILITY_MOVABLE;
+        }
+}
+
+int queues_classify(const Root *root, json_object *facts, Inventory *inventory) {
+        _cleanup_(netdev_done) Netdev netdev = {};
+
+        if (root->live && netdev_open(&netdev) == -ENOMEM)
+                return -ENOMEM;
+
+        FOREACH(device, inventory->devices) {
+                _cleanup_(queue_map_done) QueueMap map = {};
+
+                if (classify_by_name(*device) < 0)
+                        return -ENOMEM;
+                FOREACH(link, (*device)->links)
+                        if (netdev_read_queues(&netdev, (*link)->index, &map) == -ENOMEM)
+                                return -ENOMEM;
+                classify_by_netlink(*device, inventory, &map);
+        }
+        apply_facts(facts, inventory);
+        return 0;
+}

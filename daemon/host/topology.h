@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "base/affinity.h"
+#include "base/root.h"
+
+typedef struct Cpu {
+        int node;    /* -1 where the kernel lists none */
+        int package; /* the socket's number */
+        int core;    /* cores and last-level caches go by their first CPU */
+        int cache;
+        int sibling; /* the next CPU of the core, in a ring */
+        bool slow;   /* an efficiency core beside faster ones */
+} Cpu;
+
+typedef struct Node {
+        int id;
+        Set cpus;              /* the online ones */
+        VECTOR(int) distances; /* in the order of Topology.nodes */
+} Node;
+
+typedef struct Topology {
+        Set possible, present, online;
+        Set node_ids, possible_nodes, memory_nodes;
+        Cpu *cpus; /* by number; only online ones are filled in */
+        int n_cpus;
+        VECTOR(Node) nodes;
+} Topology;
+
+int topology_read(const Root *root, Topology *ret);
+void topology_done(Topology *topology);
+/* Whether CPUs or memory have come or gone since. */
+bool topology_changed(const Topology *topology, const Root *root);
+
+const Node *topology_node(const Topology *topology, int id);
+int topology_distance(const Topology *topology, int from, int to);
+Set topology_cpus_of_nodes(const Topology *topology, Set nodes);
+Set topology_nodes_of_cpus(const Topology *topology, Set cpus);
+/* Widen CPUs to the whole sockets, or whole cores, that they are part of. */
+Set topology_sockets_of(const Topology *topology, Set cpus);
+Set topology_cores_of(const Topology *topology, Set cpus);
+int topology_count_cores(const Topology *topology, Set cpus);
+/* Of `candidates`, the nodes that are closest to any of `from`. */
+Set topology_nearest_nodes(const Topology *topology, Set from, Set candidates);
