@@ -1,0 +1,439 @@
+/* SPDX-License-Identifier: MIT */
+#include "state/roster.h"
+#include "host/units.h"
+
+#define ANCESTRY_MAX 256
+
+void roster_clear(Roster *roster, State *state) {
+        FOREACH(member, state->members.all)
+                vector_done(&(*member)->instances);
+        FOREACH(service, roster->services) {
+                FOREACH(instance, service->instances)
+                        instance_free(*instance);
+                vector_done(&service->instances);
+        }
+        vector_done(&roster->services);
+}
+
+static int add_service(Roster *roster, const Rule *rule) {
+        return vector_append(&roster->services, ((Service){ .rule = rule }));
+}
+
+int roster_set_rules(Roster *roster, State *state, const Rules *rules) {
+        int r = 0;
+
+        roster_clear(roster, state);
+        FOREACH(rule, rules->services)
+                r = r ?: add_service(roster, *rule);
+        FOREACH(registration, state->registrations)
+                r = r ?: add_service(roster, registration->rule);
+        return r;
+}
+
+static bool unit_matches(const char *pattern, const char *unit) {
+        char template[NAME_MAX + 1];
+
+        return glob_matches(pattern, unit) ||
+               (unit_is_template(pattern) && unit_template(unit, template) && streq(pattern, template));
+}
+
+bool roster_wants_unit(const Roster *roster, const char *unit) {
+        FOREACH(service, roster->services)
+                if (service->rule->values[KEY_UNIT] && unit_matches(rule_text(service->rule, KEY_UNIT), unit))
+                        return true;
+        return false;
+}
+
+bool service_is_running(const Service *service) {
+        FOREACH(instance, service->instances)
+                if ((*instance)->members.n > 0)
+                        return true;
+        return false;
+}
+
+/* A process's cgroup, taken apart once for all rules. */
+typedef struct Place {
+        const char *cgroup;
+        size_t n_units;
+        struct {
+                char name[NAME_MAX + 1];
+                size_t length; /* of its cgroup's path */
+        } units[8];
+} Place;
+
+static void place_init(Place *place, const char *cgroup) {
+        size_t length = 0;
+
+        place->cgroup = cgroup;
+        for (place->n_units = 0; place->n_units < ELEMENTSOF(place->units) &&
+                                 cgroup_next_unit(cgroup, &length, place->units[place->n_units].name);)
+                place->units[place->n_units++].length = length;
+}
+
+/* The length of the outermost cgroup that the glob names, by its path or by its last part; else 0. */
+static size_t match_cgroup(const char *pattern, const char *cgroup) {
+        char path[PATH_MAX], trimmed[PATH_MAX];
+
+        pattern = startswith(pattern, "/sys/fs/cgroup/") ?: pattern;
+        FORMAT(trimmed, "%s", pattern + strspn(pattern, "/"));
+        if (endswith(trimmed, "/"))
+                trimmed[strlen(trimmed) - 1] = '\0';
+        if (!trimmed[0])
+                return 1;
+
+        for (size_t length = 0; cgroup[length] && cgroup[length + 1];) {
+                length += 1 + strcspn(cgroup + length + 1, "/");
+                FORMAT(path, "%.*s", (int) length, cgroup);
+                if (glob_matches(trimmed, strchr(pattern, '/') ? path + 1 : last_component(path)))
+                        return length;
+        }
+        return 0;
+}
+
+/* If the rule matches, the length of its instance's cgroup; else 0. */
+static size_t match_rule(const Rule *rule, const Member *member, const Place *place) {
+        size_t length = strlen(place->cgroup);
+
+        if (rule->lineage && !strings_contain(&member->lineages, rule->lineage))
+                return 0;
+        if (rule->values[KEY_CGROUP] && (length = match_cgroup(rule_text(rule, KEY_CGROUP), place->cgroup)) == 0)
+                return 0;
+        if (!rule->values[KEY_UNIT])
+                return length;
+        for (size_t i = place->n_units; i-- > 0;)
+                if (unit_matches(rule_text(rule, KEY_UNIT), place->units[i].name))
+                        return place->units[i].length;
+        return 0;
+}
+
+static int compare_instance(const void *key, const void *instance) {
+        return strcmp(key, (*(Instance *const *) instance)->key);
+}
+
+static Instance *ensure_instance(Service *service, const char *key, const char *unit) {
+        _cleanup_(instance_freep) Instance *instance = NULL;
+        Instance **slot = vector_find(&service->instances, key, compare_instance);
+
+        if (slot)
+                return *slot;
+        instance = instance_new(service->rule, key);
+        if (!instance || replace_string(&instance->unit, unit) < 0)
+                return NULL;
+        settings_merge(&instance->settings, service->rule);
+        slot = vector_insert(&service->instances, vector_bound(&service->instances, key, compare_instance));
+        return slot ? (*slot = TAKE_PTR(instance)) : NULL;
+}
+
+/* Whether an earlier rule's keys carry over to a later one that matches the same process. */
+static bool lends_keys(const Rule *earlier, const Rule *later) {
+        return !earlier->values[KEY_THREADS] ||
+               streq_ptr(rule_text(earlier, KEY_THREADS), rule_text(later, KEY_THREADS));
+}
+
+static int join_instance(Service *service, Member *member, const Place *place, size_t length) {
+        const Rule *rule = service->rule;
+        const char *unit = NULL;
+        char cgroup[PATH_MAX];
+        Instance *instance;
+
+        FORMAT(cgroup, "%.*s", (int) length, place->cgroup);
+        for (size_t i = 0; i < place->n_units && place->units[i].length <= length; i++)
+                unit = place->units[i].name;
+        instance = ensure_instance(service, rule->values[KEY_UNIT] && unit ? unit : cgroup, unit);
+        if (!instance)
+                return -ENOMEM;
+
+        if (!streq_ptr(instance->cgroup, cgroup)) {
+                if (replace_string(&instance->cgroup, cgroup) < 0)
+                        return -ENOMEM;
+                instance->whole = !rule->lineage;
+                instance->resolved = false;
+                instance->settings = (Settings){};
+                FOREACH(earlier, member->instances)
+                        if (lends_keys((*earlier)->rule, rule))
+                                settings_merge(&instance->settings, (*earlier)->rule);
+                settings_merge(&instance->settings, rule);
+        }
+        return vector_append(&member->instances, instance);
+}
+
+static int inherit(const Roster *roster, const Members *members, Member *member, const Member *parent) {
+        if (parent && streq_ptr(parent->cgroup, member->cgroup))
+                FOREACH(lineage, parent->lineages)
+                        if (strings_add_unique(&member->lineages, *lineage) < 0)
+                                return -ENOMEM;
+        if (!member->claim)
+                member->claim = members_find_claim(members, member->cgroup) ?: parent ? parent->claim : NULL;
+
+        FOREACH(service, roster->services) {
+                const Rule *rule = service->rule;
+                bool founder = rule->pid > 0 ? rule->pid == member->stat.id && rule->pid_start == member->stat.start
+                                             : rule->lineage && comm_matches(rule->lineage, member->stat.name);
+
+                if (founder && strings_add_unique(&member->lineages, rule->lineage) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+static int match_member(Roster *roster, const State *state, const Root *root, Member *member, int depth) {
+        Member *parent = members_find(&state->members, member->stat.parent);
+        Place place;
+        int r;
+
+        if (!member->fresh)
+                return 0;
+        member->fresh = false;
+        if (parent && (!parent->seen || parent->stat.start > member->stat.start))
+                parent = NULL;
+        r = parent && depth < ANCESTRY_MAX ? match_member(roster, state, root, parent, depth + 1) : 0;
+        if (r >= 0)
+                r = inherit(roster, &state->members, member, parent);
+
+        member->instances.n = 0;
+        place_init(&place, member->cgroup);
+        FOREACH(service, roster->services) {
+                size_t length = r >= 0 ? match_rule(service->rule, member, &place) : 0;
+
+                if (length > 0)
+                        r = join_instance(service, member, &place, length);
+        }
+        return r >= 0 && (member->instances.n > 0 || member->claim) ? member_read_tasks(member, root, 0) : r;
+}
+
+static int read_process(State *state, const Root *root, pid_t pid) {
+        Member *member = members_find(&state->members, pid);
+        char cgroup[PATH_MAX];
+        Stat stat;
+
+        if (member)
+                member->seen = member->fresh = false;
+        if (pid <= 1 || process_read(root, pid, &stat) < 0 || stat.kernel)
+                return 0;
+        if (process_read_cgroup(root, pid, cgroup) == -ESRCH)
+                return 0;
+
+        member = members_ensure(&state->members, &stat);
+        if (!member)
+                return -ENOMEM;
+        if (!streq_ptr(member->cgroup, cgroup)) {
+                strings_done(&member->lineages);
+                if (replace_string(&member->cgroup, cgroup) < 0)
+                        return -ENOMEM;
+        }
+        member->seen = member->fresh = true;
+        return 0;
+}
+
+static int read_sightings(State *state, const Root *root, const Sightings *sightings) {
+        int r = 0;
+
+        FOREACH(sighting, *sightings) {
+                Member *member = members_find(&state->members, sighting->pid);
+
+                if (member && member->fresh)
+                        continue;
+                r = r
+                            ?: (member && sighting->tid > 0 ? member_read_tasks(member, root, sighting->tid)
+                                                            : read_process(state, root, sighting->pid));
+        }
+        return r;
+}
+
+static int read_all_processes(State *state, const Root *root) {
+        _cleanup_(pids_done) Pids pids = {};
+        int r = processes_list(root, &pids);
+
+        if (r < 0)
+                return r;
+        FOREACH(member, state->members.all)
+                (*member)->seen = vector_find(&pids, &(*member)->stat.id, pid_compare);
+        FOREACH(pid, pids)
+                r = r ?: read_process(state, root, *pid);
+        return r;
+}
+
+/* What a thread of this process would have been started with, by our doing. */
+static const PackedSet *drop_in_cpus(const State *state, const Member *member) {
+        FOREACH(instance, member->instances) {
+                const char *unit = (*instance)->unit;
+                char template[NAME_MAX + 1];
+                const DropIn *drop_in = unit ? drop_ins_find(&state->drop_ins, unit) : NULL;
+
+                if (!drop_in && unit && unit_template(unit, template))
+                        drop_in = drop_ins_find(&state->drop_ins, template);
+                if (drop_in)
+                        return drop_in->cpus;
+        }
+        return NULL;
+}
+
+static int settle_members(const Roster *roster, State *state, const Topology *topology) {
+        Members *members = &state->members;
+        size_t kept = 0;
+        int r = 0;
+
+        FOREACH(slot, members->all) {
+                Member *member = *slot;
+
+                r = r
+                            ?: member_classify_tasks(member, &topology->online, &roster->unpinned,
+                                                     drop_in_cpus(state, member));
+                if (r < 0 ||
+                    (member->seen && member->tasks.n > 0 && (member->instances.n > 0 || member_carries_ours(member))))
+                        members->all.items[kept++] = member;
+                else
+                        member_free(member);
+        }
+        members->all.n = kept;
+        state->changed |= members_drop_unused_claims(members);
+        return r;
+}
+
+static int gather_members(Roster *roster, const Members *members) {
+        FOREACH(member, members->all)
+                for (size_t i = 0; i < (*member)->instances.n; i++) {
+                        Instance *instance = (*member)->instances.items[i];
+
+                        if (vector_append(&instance->members, *member) < 0)
+                                return -ENOMEM;
+                        for (size_t later = i + 1; later < (*member)->instances.n; later++) {
+                                const Rule *rule = (*member)->instances.items[later]->rule;
+
+                                instance->overridden |=
+                                        !rule->values[KEY_THREADS] ||
+                                        streq_ptr(rule_text(rule, KEY_THREADS), rule_text(instance->rule, KEY_THREADS));
+                        }
+                }
+        return 0;
+}
+
+static int settle_instances(Service *service) {
+        bool alone = service->instances.n == 1;
+
+        for (size_t i = service->instances.n; i-- > 0;) {
+                Instance *instance = service->instances.items[i];
+
+                if (instance->members.n > 0 || (alone && isempty(instance->key)))
+                        continue;
+                if (!instance->listed) {
+                        instance_free(instance);
+                        vector_remove(&service->instances, i);
+                } else if (instance->cgroup) {
+                        free(TAKE_PTR(instance->cgroup));
+                        survey_done(&instance->survey);
+                        instance->surveyed_at = instance->measured_at = 0;
+                        instance->cpu_use = instance->pressure = -1;
+                }
+        }
+        return service->instances.n > 0 || ensure_instance(service, "", NULL) ? 0 : -ENOMEM;
+}
+
+static Set read_unpinned(const Host *host) {
+        Set cpus = set_minus(host->topology.online, set_or(host->isolation.unscheduled, host->isolation.partitions)),
+            first;
+
+        /* CPUAffinity= in system.conf narrows what every service starts with. */
+        if (thread_read_affinity(&host->root, 1, 1, &first) >= 0 && set_overlaps(cpus, first))
+                cpus = set_and(cpus, first);
+        return set_empty(cpus) ? host->topology.online : cpus;
+}
+
+int roster_update(Roster *roster, State *state, const Host *host, const Sightings *sightings) {
+        int r;
+
+        if (roster->services.n == 0 && state->members.all.n == 0)
+                return 0;
+
+        FOREACH(service, roster->services)
+                FOREACH(instance, service->instances) {
+                        (*instance)->members.n = 0;
+                        (*instance)->overridden = false;
+                }
+        roster->unpinned = read_unpinned(host);
+
+        r = sightings ? read_sightings(state, &host->root, sightings) : read_all_processes(state, &host->root);
+        FOREACH(member, state->members.all)
+                r = r ?: match_member(roster, state, &host->root, *member, 0);
+        r = r ?: settle_members(roster, state, &host->topology) ?: gather_members(roster, &state->members);
+        FOREACH(service, roster->services)
+                r = r ?: settle_instances(service);
+        return r;
+}
+
+static bool sets_policy_for_unit(const Rule *rule) {
+        Settings settings = {};
+
+        settings_merge(&settings, rule);
+        return rule->values[KEY_UNIT] && settings_policy_key(&settings) < N_KEYS;
+}
+
+static int list_unit(Roster *roster, const char *unit) {
+        Settings merged = {};
+        Instance *previous = NULL;
+
+        FOREACH(service, roster->services) {
+                const Rule *rule = service->rule;
+                Instance *instance;
+
+                if (!rule->values[KEY_UNIT] || rule->lineage || rule->values[KEY_CGROUP] || rule->values[KEY_THREADS] ||
+                    !unit_matches(rule_text(rule, KEY_UNIT), unit))
+                        continue;
+                settings_merge(&merged, rule);
+                if (settings_policy_key(&merged) == N_KEYS)
+                        continue;
+                instance = ensure_instance(service, unit, unit);
+                if (!instance)
+                        return -ENOMEM;
+                if (!instance->cgroup)
+                        instance->settings = merged;
+                if (previous)
+                        previous->listed = false;
+                instance->listed = true;
+                previous = instance;
+        }
+        return 0;
+}
+
+int roster_list_units(Roster *roster, const Root *root, const DropIns *existing) {
+        _cleanup_(strings_done) Strings units = {};
+        bool listed = false;
+        int r = 0;
+
+        FOREACH(service, roster->services) {
+                const char *pattern = rule_text(service->rule, KEY_UNIT);
+
+                FOREACH(instance, service->instances)
+                        (*instance)->listed = false;
+                if (!sets_policy_for_unit(service->rule))
+                        continue;
+                if (!listed && units_list(root, &units) < 0)
+                        return -ENOMEM;
+                listed = true;
+
+                /* A unit may be made later, by a package or by systemd-run; so may a template. */
+                _cleanup_free_ char *name = text_replace(pattern, "@*.", "@.");
+                if (!name ||
+                    (unit_name_valid(name) && endswith(name, ".service") && strings_add_unique(&units, name) < 0))
+                        return -ENOMEM;
+        }
+        /* An instance that was started by hand must find its drop-in again when it restarts. */
+        FOREACH(drop_in, *existing)
+                if (listed && strchr(drop_in->unit, '@'))
+                        r = r ?: strings_add_unique(&units, drop_in->unit);
+        FOREACH(unit, units)
+                r = r ?: list_unit(roster, *unit);
+        return r;
+}
+
+int roster_resolve(Roster *roster, const Host *host, const DeviceMatches *matches, bool all, usec_t time) {
+        FOREACH(service, roster->services)
+                FOREACH(instance, service->instances) {
+                        int r = all || !(*instance)->resolved ? instance_resolve(*instance, host, matches) : 0;
+
+                        if (r < 0)
+                                return r;
+                        instance_measure(*instance, &host->root, time);
+                }
+        return 0;
+}

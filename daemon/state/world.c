@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: MIT */
+#include "state/world.h"
+#include "base/log.h"
+#include "state/state-file.h"
+
+int world_open(World *world, const char *root, const char *config) {
+        Host *host = &world->host;
+        int r = host_open(host, root);
+
+        if (r < 0)
+                return r;
+        if (replace_string(&world->config, config) < 0 ||
+            rules_load(&host->root, config, &host->topology, &world->rules) < 0 ||
+            irqbalance_files_load(&host->root, &host->topology, &world->irqbalance_files) < 0)
+                return log_oom();
+        world->stale = STALE_ALL & ~STALE_TOPOLOGY;
+        return 0;
+}
+
+void world_forget_rules(World *world) {
+        roster_clear(&world->roster, &world->state);
+        world->stale |= STALE_RULES;
+}
+
+int world_load_state(World *world, bool owner) {
+        State state;
+        int r = state_load(&world->host.root, &world->host.topology, owner, &state);
+
+        if (r < 0)
+                return r;
+        world_forget_rules(world);
+        state.history = TAKE_STRUCT(world->state.history);
+        state_done(&world->state);
+        world->state = state;
+        world->stale |= STALE_ALL & ~STALE_TOPOLOGY;
+        return 0;
+}
+
+void world_done(World *world) {
+        roster_clear(&world->roster, &world->state);
+        vector_done(&world->sightings);
+        device_matches_done(&world->matches);
+        state_done(&world->state);
+        mistakes_done(&world->refused_rules);
+        mistakes_done(&world->refused_irqbalance);
+        irqbalance_done(&world->irqbalance);
+        irqbalance_files_done(&world->irqbalance_files);
+        rules_done(&world->rules);
+        free(world->config);
+        host_done(&world->host);
+}
+
+int world_reload_rules(World *world) {
+        _cleanup_(rules_done) Rules rules = {};
+        int r = rules_load(&world->host.root, world->config, &world->host.topology, &rules);
+
+        if (r < 0)
+                return r;
+        mistakes_done(&world->refused_rules);
+        if (rules.mistakes.n > 0) {
+                world->refused_rules = TAKE_STRUCT(rules.mistakes);
+                return -EINVAL;
+        }
+        world_forget_rules(world);
+        device_matches_done(&world->matches);
+        rules_done(&world->rules);
+        world->rules = TAKE_STRUCT(rules);
+        return 0;
+}
+
+static int refresh_irqbalance(World *world) {
+        _cleanup_(irqbalance_files_done) IrqbalanceFiles files = {};
+        const Topology *topology = &world->host.topology;
+        State *state = &world->state;
+        Irqbalance settings;
+        Reason why;
+        int r = irqbalance_files_load(&world->host.root, topology, &files);
+
+        if (r < 0)
+                return r;
+        mistakes_done(&world->refused_irqbalance);
+        if (files.mistakes.n > 0 && world->irqbalance_files.mistakes.n == 0)
+                world->refused_irqbalance = TAKE_STRUCT(files.mistakes);
+        else {
+                irqbalance_files_done(&world->irqbalance_files);
+                world->irqbalance_files = TAKE_STRUCT(files);
+        }
+
+        r = state->irqbalance.fingerprint == irqbalance_files_fingerprint(&world->irqbalance_files)
+                    ? irqbalance_combine(&world->irqbalance_files, &state->irqbalance, topology, &settings, &why)
+                    : -EINVAL;
+        if (r == -EINVAL) {
+                state->changed |= state->irqbalance.fingerprint != 0;
+                irqbalance_request_done(&state->irqbalance);
+                r = irqbalance_combine(&world->irqbalance_files, &state->irqbalance, topology, &settings, &why);
+        }
+        if (r < 0)
+                return r;
+        irqbalance_done(&world->irqbalance);
+        world->irqbalance = settings;
+
+        if (streq_ptr(state->script, settings.flags.script))
+                return 0;
+        FOREACH(record, state->records.irqs)
+                record->script = (ScriptVerdict){};
+        state->changed = true;
+        return replace_string(&state->script, settings.flags.script);
+}
+
+/* A registered PID's rule goes with the last of its descendants. */
+static void drop_finished_registrations(World *world) {
+        size_t first = world->roster.services.n - world->state.registrations.n;
+
+        for (size_t i = world->roster.services.n; i-- > first;) {
+                Service *service = &world->roster.services.items[i];
+
+                if (service->rule->pid == 0 || service_is_running(service))
+                        continue;
+                FOREACH(instance, service->instances)
+                        instance_free(*instance);
+                vector_done(&service->instances);
+                vector_remove(&world->roster.services, i);
+                state_unregister(&world->state, &world->state.registrations.items[i - first]);
+        }
+}
+
+static int refresh_services(World *world, Stale stale, usec_t time) {
+        Roster *roster = &world->roster;
+        int r = 0;
+
+        if ((stale & STALE_RULES) && !world->services_off)
+                r = roster_set_rules(roster, &world->state, &world->rules);
+        if (r >= 0 && (stale & STALE_UNITS))
+                r = roster_list_units(roster, &world->host.root, &world->state.drop_ins);
+        if (r >= 0 && ((stale & (STALE_PROCESSES | STALE_UNITS)) || world->sightings.n > 0))
+                r = roster_update(roster, &world->state, &world->host,
+                                  stale & STALE_PROCESSES ? NULL : &world->sightings);
+        if (r < 0) {
+                /* Half a scan cannot be carried on from. */
+                world_forget_rules(world);
+                return r;
+        }
+        vector_done(&world->sightings);
+        if (!world->services_off)
+                drop_finished_registrations(world);
+        return roster_resolve(roster, &world->host, &world->matches, stale & (STALE_SELECTORS | STALE_UNITS), time);
+}
+
+static Stale with_consequences(Stale stale) {
+        if (stale & STALE_TOPOLOGY)
+                stale |= STALE_ISOLATION | STALE_DEVICES | STALE_PROCESSES;
+        if (stale & STALE_RULES)
+                stale |= STALE_PROCESSES | STALE_UNITS | STALE_SELECTORS;
+        if (stale & STALE_DEVICES)
+                stale |= STALE_SELECTORS;
+        return stale;
+}
+
+int world_refresh(World *world, usec_t time) {
+        Host *host = &world->host;
+        Stale stale = world->stale = with_consequences(world->stale);
+        int r = 0;
+
+        if (stale & STALE_TOPOLOGY)
+                r = host_read_topology(host);
+        if (r >= 0 && (stale & STALE_ISOLATION))
+                r = isolation_read(&host->root, &host->topology, &host->isolation);
+        if (r >= 0 && (stale & STALE_DEVICES))
+                r = host_read_inventory(host) ?: records_sync(&world->state.records, &host->inventory);
+        if (r >= 0 && (stale & STALE_IRQBALANCE))
+                r = refresh_irqbalance(world);
+        if (r >= 0 && (stale & STALE_SELECTORS))
+                r = device_matches_build(host, &world->rules, &world->matches);
+        if (r >= 0)
+                r = refresh_services(world, stale, time);
+        if (r >= 0 && world->roster.services.n > 0 && ((stale & STALE_PROCESSES) || world->state.drop_ins.n > 0))
+                r = host_read_memory(host, time);
+        if (r < 0)
+                return r;
+
+        records_observe(&world->state.records, &host->inventory, time, world_interval(world));
+        world->stale = 0;
+        return 0;
+}
+
+usec_t world_interval(const World *world) {
+        return world->rules.interval ?: world->irqbalance.flags.interval ?: INTERVAL_DEFAULT;
+}
+
+bool world_is_unsafe(const World *world) {
+        return world->rules.mistakes.grave || world->irqbalance_files.mistakes.grave;
+}
