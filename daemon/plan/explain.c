@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+/* The words for the planner's decisions about interrupts. There are too many interrupts to write a
+ * sentence for each in every pass, so a plan holds only the code. */
+
+#include "plan/plan.h"
+
+const char *service_state_name(ServiceState state) {
+        static const char *const names[] = {
+                [SERVICE_ALIGNED] = "aligned",       [SERVICE_PENDING] = "pending",
+                [SERVICE_MEASURING] = "measuring",   [SERVICE_WAITING] = "waiting",
+                [SERVICE_UNRESOLVED] = "unresolved", [SERVICE_NO_EFFECT] = "no-effect",
+                [SERVICE_NO_ROOM] = "no-room",       [SERVICE_REFUSED] = "refused",
+                [SERVICE_CONFLICT] = "conflict",     [SERVICE_RESTART_NEEDED] = "restart-needed",
+                [SERVICE_IGNORED] = "ignored",       [SERVICE_OVERRIDDEN] = "overridden",
+        };
+
+        return names[state];
+}
+
+static void explain_placed(const Plan *plan, const World *world, const Irq *irq, IrqReason reason, Reason *ret) {
+        const Topology *topology = &world->host.topology;
+        const PackedSet *cpus = plan_irq_cpus(plan, world, irq);
+        int cpu = packed_next(cpus, -1), node = set_has(&topology->online, cpu) ? topology->cpus[cpu].node : -1;
+
+        if (irq->role == IRQ_QUEUE)
+                reason_set(ret, "queue", "queue %d of %s", irq->queue, irq->device->name);
+        else if (irq->role == IRQ_UNUSED)
+                reason_set(ret, "unused", "unused vector of %s", irq->device->name);
+        else
+                reason_set(ret, "inside", "interrupt of %s", irq->device->name);
+        if (node >= 0 && packed_within(cpus, &topology_node(topology, node)->cpus))
+                APPEND(ret->text, ", on node %d", node);
+
+        static const struct {
+                const char *code, *text;
+        } additions[] = {
+                [REASON_BALANCED] = { "balanced", "moved away from other busy interrupts" },
+                [REASON_MADE_ROOM] = { "made-room", "idle, and moved to make room for a busy queue" },
+                [REASON_SPILLED] = { "spilled", "spilled, because its own node is saturated" },
+                [REASON_OVERFLOW] = { "out-of-vectors", "the device's own CPUs have no vectors left" },
+                [REASON_FOREIGN] = { "kept", "somebody else put it there" },
+        };
+        if (additions[reason].code) {
+                ret->code = additions[reason].code;
+                APPEND(ret->text, ": %s", additions[reason].text);
+        }
+}
+
+void plan_explain_irq(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, Reason *ret) {
+        const IrqRecord *record = world_record(world, irq);
+        IrqReason reason = plan_of_irq(plan, world, irq)->reason;
+
+        switch (reason) {
+        case REASON_CONTESTED:
+                reason_set(ret, "contested", "something else has changed it back %u times; retried ever more rarely",
+                           record->corrections);
+                break;
+        case REASON_REFUSED:
+                reason_set(ret, "refused", "the kernel refused the move (%s); it will be retried",
+                           strerror(record->refusal));
+                break;
+        case REASON_NO_VECTORS:
+                reason_set(ret, "no-vectors", "no CPU that it may use has a vector left");
+                break;
+        case REASON_MANAGED:
+                reason_set(ret, "kernel-managed", "%s",
+                           record->probe == PROBE_IMMOVABLE ? "the kernel manages it, and refuses moves"
+                                                            : "taken to be managed by the kernel");
+                break;
+        case REASON_PER_CPU:
+                reason_set(ret, "per-cpu", "a timer or per-CPU interrupt");
+                break;
+        case REASON_UNREADABLE:
+                reason_set(ret, "no-affinity", "the kernel shows no affinity for it");
+                break;
+        case REASON_BANNED:
+                reason_set(ret, "banned", "banned by irqbalance's settings (%s)", world->irqbalance.flags_origin);
+                break;
+        case REASON_SCRIPT_BANNED:
+                reason_set(ret, "banned", "banned by the policy script %s", world->irqbalance.flags.script);
+                break;
+        case REASON_SCRIPT_PENDING:
+                reason_set(ret, "script-pending", "the policy script %s has yet to answer",
+                           world->irqbalance.flags.script);
+                break;
+        case REASON_DEVICE:
+                *ret = device->choice.reason;
+                break;
+        default:
+                explain_placed(plan, world, irq, reason, ret);
+        }
+}
