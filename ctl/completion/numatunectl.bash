@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+
+_numatunectl() {
+        local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+        local verb='' source=() choices='' choice i
+
+        for ((i = 1; i < COMP_CWORD; i++)); do
+                case ${COMP_WORDS[i]} in
+                --root | --config) source+=("${COMP_WORDS[i]}" "${COMP_WORDS[++i]}") ;;
+                -*) ;;
+                *) verb=${verb:-${COMP_WORDS[i]}} ;;
+                esac
+        done
+
+        case $previous:$verb:$word in
+        --root:*) mapfile -t COMPREPLY < <(compgen -d -- "$word") && return ;;
+        --config:* | snapshot:*) mapfile -t COMPREPLY < <(compgen -f -- "$word") && return ;;
+        --:run:*) mapfile -t COMPREPLY < <(compgen -c -- "$word") && return ;;
+        *:run:-* | *:register:-*)
+                choices=$(printf '%s\n' --{near,cpunodebind,physcpubind,membind,preferred,preferred-many} \
+                        --{interleave,weighted-interleave,localalloc,balancing,scope,cores,smt,exclusive} \
+                        --{threads,spread,move-memory,force})
+                ;;
+        *:-*) choices=$(printf '%s\n' --{config,root,json,no-pager,help,version}) ;;
+        --near:* | irqs:*) choices=$("$1" "${source[@]}" names devices 2>/dev/null) ;;
+        explain:*) choices=$("$1" "${source[@]}" names 2>/dev/null) ;;
+        unregister:*) choices=$("$1" "${source[@]}" names registered 2>/dev/null) ;;
+        register:*) choices=$(systemctl list-units --type=service --plain --no-legend 2>/dev/null | cut -d' ' -f1) ;;
+        *::*)
+                choices=$(printf '%s\n' status devices irqs services topology explain verify metrics top check \
+                        plan suggest snapshot monitor reload pause resume revert register unregister run)
+                ;;
+        esac
+
+        # Not compgen -W, which would expand whatever an interface has been named.
+        COMPREPLY=()
+        while IFS= read -r choice; do
+                if [[ $choice && $choice == "$word"* ]]; then
+                        COMPREPLY+=("$(printf %q "$choice")")
+                fi
+        done <<<"$choices"
+}
+
+complete -F _numatunectl numatunectl

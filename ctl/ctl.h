@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* numatunectl. Every verb returns its exit status, and has logged any failure. */
+#pragma once
+
+#include <systemd/sd-bus.h>
+
+#include "base/document.h"
+#include "base/log.h"
+#include "state/world.h"
+
+#define EXIT_USAGE 2
+
+typedef struct Ctl {
+        const char *config, *root;
+        bool json, no_pager;
+        char **arguments; /* those after the verb */
+        int n_arguments;
+
+        sd_bus *bus;
+        World world; /* read by ourselves, where no daemon is asked */
+        bool world_open;
+        json_object *report;
+        pid_t pager;
+} Ctl;
+
+int verb_status(Ctl *ctl);
+int verb_devices(Ctl *ctl);
+int verb_irqs(Ctl *ctl);
+int verb_services(Ctl *ctl);
+int verb_plan(Ctl *ctl);
+int verb_topology(Ctl *ctl);
+int verb_explain(Ctl *ctl);
+int verb_verify(Ctl *ctl);
+int verb_check(Ctl *ctl);
+int verb_metrics(Ctl *ctl);
+int verb_top(Ctl *ctl);
+int verb_suggest(Ctl *ctl);
+int verb_snapshot(Ctl *ctl);
+int verb_monitor(Ctl *ctl);
+int verb_reload(Ctl *ctl);
+int verb_pause(Ctl *ctl);
+int verb_resume(Ctl *ctl);
+int verb_revert(Ctl *ctl);
+int verb_register(Ctl *ctl);
+int verb_unregister(Ctl *ctl);
+int verb_run(Ctl *ctl);
+int verb_names(Ctl *ctl);

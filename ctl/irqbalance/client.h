@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Answers to irqbalance's name, flags, signals and socket, and has numad-tune do the work. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/document.h"
+
+/* Each opens a connection of its own, so that neither the bus's restart nor the daemon's matters. All log their
+ * failures. */
+int daemon_start(char **flags, bool oneshot);
+int daemon_stop(void);
+int daemon_set(const char *setting, const char *value);
+int daemon_describe(json_object **ret);
+
+typedef struct Server {
+        int fd;
+        char path[PATH_MAX], marker[PATH_MAX];
+} Server;
+
+int server_open(Server *server);
+void server_answer(const Server *server);
+void server_done(Server *server);

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+#include <systemd/sd-bus.h>
+
+#include "base/bus-names.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "client.h"
+
+/* At boot, numad-tune is ready before the bus is, and joins it within moments. */
+#define WAIT_FOR_DAEMON (5 * USEC_PER_SEC)
+
+typedef struct Call {
+        sd_bus *bus;
+        sd_bus_message *request, *reply;
+        sd_bus_error error;
+} Call;
+
+static void call_done(Call *call) {
+        sd_bus_error_free(&call->error);
+        sd_bus_message_unref(call->request);
+        sd_bus_message_unref(call->reply);
+        sd_bus_flush_close_unref(call->bus);
+        *call = (Call){};
+}
+
+static int call_begin(Call *call, const char *interface, const char *method) {
+        int r = sd_bus_open_system(&call->bus);
+
+        return r < 0 ? r
+                     : sd_bus_message_new_method_call(call->bus, &call->request, BUS_NAME, BUS_PATH, interface, method);
+}
+
+static int call_finish(Call *call, int r) {
+        return r < 0 ? r : sd_bus_call(call->bus, call->request, USEC_PER_MINUTE, &call->error, &call->reply);
+}
+
+static bool daemon_is_absent(const Call *call) {
+        return !call->bus ||
+               sd_bus_error_has_names(&call->error, SD_BUS_ERROR_SERVICE_UNKNOWN, SD_BUS_ERROR_NAME_HAS_NO_OWNER);
+}
+
+static int complain(const Call *call, int r) {
+        if (r >= 0)
+                return 0;
+        if (daemon_is_absent(call))
+                return log_refusal(r, "This irqbalance is a client of numad-tune, which cannot be reached. Start it "
+                                      "with 'systemctl start numad-tune'.");
+        return log_refusal(r, "numad-tune refused: %s", call->error.message ?: strerror(-r));
+}
+
+int daemon_start(char **flags, bool oneshot) {
+        for (usec_t deadline = now() + WAIT_FOR_DAEMON;; usleep(100 * USEC_PER_MSEC)) {
+                _cleanup_(call_done) Call call = {};
+                int r = call_begin(&call, BUS_IRQBALANCE_INTERFACE, "Start");
+
+                if (r >= 0)
+                        r = sd_bus_message_append_strv(call.request, flags);
+                if (r >= 0)
+                        r = sd_bus_message_append(call.request, "ssb", getenv("IRQBALANCE_BANNED_CPUS") ?: "",
+                                                  getenv("IRQBALANCE_BANNED_CPULIST") ?: "", oneshot);
+                r = call_finish(&call, r);
+                if (r >= 0 || !daemon_is_absent(&call) || now() > deadline)
+                        return complain(&call, r);
+        }
+}
+
+int daemon_stop(void) {
+        _cleanup_(call_done) Call call = {};
+        int r = call_finish(&call, call_begin(&call, BUS_IRQBALANCE_INTERFACE, "Stop"));
+
+        return daemon_is_absent(&call) ? 0 : complain(&call, r);
+}
+
+int daemon_set(const char *setting, const char *value) {
+        _cleanup_(call_done) Call call = {};
+        int r = call_begin(&call, BUS_IRQBALANCE_INTERFACE, "Set");
+
+        return complain(&call,
+                        call_finish(&call, r < 0 ? r : sd_bus_message_append(call.request, "ss", setting, value)));
+}
+
+int daemon_describe(json_object **ret) {
+        _cleanup_(call_done) Call call = {};
+        const char *text;
+        int r = call_finish(&call, call_begin(&call, BUS_MANAGER_INTERFACE, "Describe"));
+
+        if (r >= 0)
+                r = sd_bus_message_read(call.reply, "s", &text);
+        return complain(&call, r < 0 ? r : document_parse(text, ret));
+}

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT */
+/* Starts a command under a rule. Only a process itself can set its memory policy, so this sets its
+ * own and then becomes the command. */
+
+#include "control.h"
+#include "plan/plan.h"
+#include "rules/options.h"
+#include "source.h"
+
+/* As the shell has them. */
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
+
+static int read_options(Ctl *ctl, const Topology *topology, Strings *options) {
+        _cleanup_(rule_freep) Rule *rule = rule_new(RULE_SERVICE, "run", "", 0);
+        RuleWriter writer = { .rule = rule, .topology = topology, .file = "" };
+        Reason why;
+        int n = rule ? options_parse(&writer, ctl->arguments, ctl->n_arguments, &why) : -ENOMEM;
+
+        if (n < 0)
+                return n == -EINVAL ? log_refusal(n, "%s", why.text) : log_oom();
+        for (int i = 0; i < n; i++)
+                if (!(i == n - 1 && streq(ctl->arguments[i], "--")) && strings_add(options, ctl->arguments[i]) < 0)
+                        return log_oom();
+        return n;
+}
+
+/* As in numactl, "all", "!" and "+" go by what the caller may use, unless --all is given. */
+static void narrow_to_caller(World *world, const Rule *rule) {
+        Topology *topology = &world->host.topology;
+        Set allowed;
+
+        if (!streq_ptr(rule_text(rule, KEY_ALL), "yes") && affinity_get(0, &allowed) >= 0)
+                topology->present = set_and(topology->present, allowed);
+}
+
+static int plan_for_self(World *world, const Strings *options, Plan *plan, const ServicePlan **ret) {
+        char name[32];
+        Stat self;
+        Reason why;
+        int r = process_read(&world->host.root, getpid(), &self);
+
+        if (r < 0)
+                return log_error_errno(r, "Cannot read /proc");
+        r = state_register(&world->state, &world->host.topology, FORMAT(name, "pid-%d", self.id), self.id, self.start,
+                           options, &why);
+        if (r < 0)
+                return r == -EINVAL ? log_refusal(r, "%s", why.text) : log_oom();
+
+        const Rule *rule = state_find_registration(&world->state, name)->rule;
+        narrow_to_caller(world, rule);
+        r = world_refresh(world, now()) ?: plan_make(world, false, plan);
+        if (r < 0)
+                return log_error_errno(r, "Cannot read the host");
+        FOREACH(service, plan->services)
+                if (service->instance->rule == rule)
+                        *ret = service;
+        return 0;
+}
+
+/* Returns whether the daemon has taken the rule on. */
+static bool hand_to_daemon(Ctl *ctl, Strings *options) {
+        _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+        char pid[16];
+
+        return source_find_daemon(ctl) && !field(ctl->report, "root") && vector_append(options, NULL) >= 0 &&
+               control_call(ctl, "Register", FORMAT(pid, "%d", getpid()), options->items, &error) >= 0;
+}
+
+static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
+        const Settings *settings = &service->instance->settings;
+        bool by_thread = settings->values[KEY_THREADS] ||
+                         (settings->values[KEY_SPREAD] && !settings_is(settings, KEY_SPREAD, "no"));
+        bool needs_daemon = by_thread || settings_is(settings, KEY_EXCLUSIVE, "yes");
+        bool names_cpus = service->instance->target.has_nodes || service->choice.hard || settings->values[KEY_CORES] ||
+                          settings->values[KEY_SMT];
+        Set before = {}, after = {};
+        bool taken;
+        int r;
+
+        if (!service->choice.cpus)
+                return log_refusal(-ENODEV, "Cannot place the command: %s.", service->reason.text);
+        FOREACH(warning, service->warnings) {
+                if (service->policy_withheld && streq(warning->code, "hugepages"))
+                        return log_refusal(-ENOMEM, "Not started: %s.", warning->text);
+                if (!streq(warning->code, "oom-risk"))
+                        log_warning("Warning: %s.", warning->text);
+        }
+
+        r = service->policy == POLICY_DEFAULT
+                    ? 0
+                    : memory_policy_set(service->policy, unpack(service->policy_nodes),
+                                        service->policy == POLICY_BIND && settings_is(settings, KEY_BALANCING, "yes"));
+        if (r < 0)
+                return log_error_errno(r, "Cannot set the %s policy, which this kernel may be too old for",
+                                       memory_policy_name(service->policy));
+
+        /* Only the daemon can follow a failover, or threads that do not exist yet. */
+        (void) affinity_get(0, &before);
+        taken = (needs_daemon || settings_name_devices(settings)) && hand_to_daemon(ctl, options);
+        (void) affinity_get(0, &after);
+        if (needs_daemon && !taken)
+                return log_refusal(-ENOTCONN, "'threads', 'spread' and 'exclusive' need numad-tune to be running, and "
+                                              "the right to register with it.");
+        if (by_thread || !names_cpus || (taken && !set_equal(before, after)))
+                return 0;
+        r = affinity_set(0, unpack(service->choice.cpus));
+        return r < 0 ? log_error_errno(r, "Cannot move to CPUs %s", SET_LIST(unpack(service->choice.cpus))) : 0;
+}
+
+/* Reading the topology sets variables for hwloc, which the command may use too. */
+static char **copy_environment(void) {
+        size_t n = 0;
+        char **copy;
+
+        while (environ[n])
+                n++;
+        copy = calloc(n + 1, sizeof(char *));
+        return copy ? memcpy(copy, environ, n * sizeof(char *)) : NULL;
+}
+
+int verb_run(Ctl *ctl) {
+        _cleanup_(strings_done) Strings options = {};
+        _cleanup_(plan_done) Plan plan = {};
+        _cleanup_free_ char **environment = copy_environment();
+        const ServicePlan *service = NULL;
+        int n;
+
+        if (!environment)
+                return log_oom() < 0;
+        if (ctl->root)
+                return log_refusal(EXIT_USAGE,
+                                   "'run' starts a process on this machine, so it does not go with --root.");
+        if (source_open_world(ctl) < 0 || (n = read_options(ctl, &ctl->world.host.topology, &options)) < 0)
+                return EXIT_FAILURE;
+        if (n == ctl->n_arguments || options.n == 0)
+                return log_refusal(EXIT_USAGE, "Usage: numatunectl run OPTION... -- COMMAND...");
+        if (!ctl->world.host.root.live)
+                return log_refusal(EXIT_FAILURE, "The daemon on this bus works on a tree, not on this machine.");
+        if (plan_for_self(&ctl->world, &options, &plan, &service) < 0 || !service ||
+            place_self(ctl, service, &options) < 0)
+                return EXIT_FAILURE;
+
+        execvpe(ctl->arguments[n], ctl->arguments + n, environment);
+        n = log_error_errno(-errno, "Cannot run %s", ctl->arguments[n]);
+        return n == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}

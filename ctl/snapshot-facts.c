@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: MIT */
+#include "host/units.h"
+#include "rules/selector.h"
+#include "snapshot.h"
+#include "state/state-file.h"
+
+/* Builds a text in memory. */
+typedef struct Text {
+        FILE *file;
+        char *buffer;
+        size_t size;
+} Text;
+
+static FILE *text_open(Snapshot *snapshot, Text *text) {
+        text->file = open_memstream(&text->buffer, &text->size);
+        if (!text->file)
+                snapshot->error = -ENOMEM;
+        return text->file;
+}
+
+static void text_close(Snapshot *snapshot, Text *text, const char *path) {
+        if (fclose(text->file) != 0)
+                snapshot->error = -ENOMEM;
+        else
+                snapshot_put(snapshot, text->buffer, "%s", path);
+        free(text->buffer);
+}
+
+/* Copies the text with each "ip:ADDRESS" turned into "netdev:routeN". */
+static void put_redacted(Snapshot *snapshot, FILE *file, const char *text) {
+        for (const char *found; (found = strcasestr(text, "ip:"));) {
+                const char *start = found + strlen("ip:") + strspn(found + strlen("ip:"), " ");
+                size_t length = strncasecmp(start, "default", strlen("default")) == 0 ? 0
+                                                                                      : strspn(start, HEX_DIGITS ".:"),
+                       index = 0;
+                char address[128];
+
+                if (length == 0) {
+                        fwrite(text, 1, start - text, file);
+                        text = start;
+                        continue;
+                }
+                if (strings_add_unique(&snapshot->addresses, FORMAT(address, "%.*s", (int) length, start)) < 0) {
+                        snapshot->error = -ENOMEM;
+                        return;
+                }
+                while (!streq(snapshot->addresses.items[index], address))
+                        index++;
+                fprintf(file, "%.*snetdev:route%zu", (int) (found - text), text, index);
+                text = start + length;
+        }
+        fputs(text, file);
+}
+
+static void add_document(Snapshot *snapshot, json_object *document, const char *path) {
+        const char *json = document ? document_text(document, false) : NULL;
+        Text text;
+
+        if (!json)
+                snapshot->error = -ENOMEM;
+        else if (text_open(snapshot, &text)) {
+                put_redacted(snapshot, text.file, json);
+                text_close(snapshot, &text, path);
+        }
+}
+
+static void put_rule(Snapshot *snapshot, FILE *file, const char *kind, const Rule *rule) {
+        fprintf(file, "\n# %s\n[%s", ESCAPE(ORIGIN(rule)), kind);
+        if (rule->kind != RULE_DAEMON) {
+                fputs(strchr(rule->name, '"') ? " '" : " \"", file);
+                put_redacted(snapshot, file, rule->name);
+                fputc(strchr(rule->name, '"') ? '\'' : '"', file);
+        }
+        fputs("]\n", file);
+
+        for (Key key = 0; key < N_KEYS; key++) {
+                const char *value = rule_text(rule, key), *quote = !value || !strpbrk(value, "#;") ? ""
+                                                                   : strchr(value, '"')            ? "'"
+                                                                                                   : "\"";
+
+                if (!value)
+                        continue;
+                fprintf(file, "%s = %s", key_to_string(key), quote);
+                put_redacted(snapshot, file, value);
+                fprintf(file, "%s\n", quote);
+        }
+}
+
+/* The rules as they were understood: without comments, and without the commands in pasted lines. */
+static void add_rules(Snapshot *snapshot) {
+        const World *world = snapshot->world;
+        Text text;
+
+        if (!text_open(snapshot, &text))
+                return;
+        fprintf(text.file, "# %zu mistaken lines are left out.\n", world->rules.mistakes.n);
+        if (world->rules.daemon)
+                put_rule(snapshot, text.file, "daemon", world->rules.daemon);
+        FOREACH(rule, world->rules.devices)
+                put_rule(snapshot, text.file, "device", *rule);
+        FOREACH(rule, world->rules.services)
+                put_rule(snapshot, text.file, "service", *rule);
+        text_close(snapshot, &text, &RULES_PATH[1]);
+
+        if (!text_open(snapshot, &text))
+                return;
+        for (Variable variable = 0; variable < N_VARIABLES; variable++)
+                if (world->irqbalance_files.variables[variable].text)
+                        fprintf(text.file, "%s=\"%s\"\n", irqbalance_variable_name(variable),
+                                world->irqbalance_files.variables[variable].text);
+        text_close(snapshot, &text, "etc/default/irqbalance");
+}
+
+static void add_isolation(Snapshot *snapshot) {
+        const Isolation *isolation = &snapshot->world->host.isolation;
+        char line[2 * SET_TEXT_MAX + 64] = "";
+
+        if (!set_empty(isolation->isolcpus))
+                APPEND(line, "isolcpus=%s%s ",
+                       set_equal(isolation->isolcpus, isolation->unscheduled) ? "" : "managed_irq,",
+                       SET_LIST(isolation->isolcpus));
+        if (!set_empty(isolation->nohz_full))
+                APPEND(line, "nohz_full=%s", SET_LIST(isolation->nohz_full));
+        snapshot_put(snapshot, line, "proc/cmdline");
+        snapshot_put(snapshot, SET_LIST(isolation->partitions), "sys/fs/cgroup/cpuset.cpus.isolated");
+}
+
+/* The real files hold memory addresses. */
+static void add_thread(Snapshot *snapshot, const Stat *process, const Task *task, Set affinity) {
+        char text[SET_TEXT_MAX + 64];
+
+        FORMAT(text, "%d (%s) S %d 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 %ju 0 0\n", task->tid, task->name, process->parent,
+               (uintmax_t) task->start);
+        snapshot_put(snapshot, text, "proc/%d/task/%d/stat", process->id, task->tid);
+        if (task->tid == process->id)
+                snapshot_put(snapshot, text, "proc/%d/stat", process->id);
+        snapshot_put(snapshot, FORMAT(text, "Cpus_allowed_list:\t%s\n", SET_LIST(affinity)), "proc/%d/task/%d/status",
+                     process->id, task->tid);
+}
+
+static void add_processes(Snapshot *snapshot) {
+        const World *world = snapshot->world;
+        char text[PATH_MAX + 8];
+
+        if (world->roster.services.n > 0)
+                add_thread(snapshot, &(Stat){ .id = 1 }, &(Task){ .tid = 1, .name = "init" }, world->roster.unpinned);
+        FOREACH(member, world->state.members.all) {
+                snapshot_put(snapshot, FORMAT(text, "0::%s\n", (*member)->cgroup), "proc/%d/cgroup",
+                             (*member)->stat.id);
+                FOREACH(task, (*member)->tasks)
+                        add_thread(snapshot, &(*member)->stat, task, unpack(task->affinity));
+        }
+        FOREACH(service, world->roster.services)
+                FOREACH(slot, service->instances) {
+                        const Instance *instance = *slot;
+
+                        if (instance->unit && unit_name_valid(instance->unit) &&
+                            (instance->listed || instance->own_placement))
+                                snapshot_put(snapshot,
+                                             instance->own_placement
+                                                     ? FORMAT(text, "[Service]\n%s=set\n", instance->own_placement)
+                                                     : "",
+                                             "etc/systemd/system/%s", instance->unit);
+                        if (instance->cpuset)
+                                snapshot_put(snapshot, SET_LIST(unpack(instance->cpuset)),
+                                             "sys/fs/cgroup%s/cpuset.cpus.effective", instance->cgroup);
+                }
+}
+
+static void note_selectors(Snapshot *snapshot, Doc list, const char *text) {
+        _cleanup_(strings_done) Strings selectors = {};
+
+        if (selectors_split(text, &selectors) < 0)
+                snapshot->error = -ENOMEM;
+        FOREACH(selector, selectors) {
+                Doc fact = doc_object(list, NULL);
+
+                doc_bytes(fact, "selector", *selector);
+                for (int active = false; active <= true; active++) {
+                        _cleanup_(found_done) Found found = { .active_only = active };
+                        Doc ids = doc_array(fact, active ? "active" : "all");
+
+                        (void) selectors_find(&snapshot->world->host, *selector, &found);
+                        doc_bool(fact, "named", found.named);
+                        FOREACH(device, found.devices)
+                                doc_bytes(ids, NULL, (*device)->id);
+                }
+        }
+}
+
+static void note_settings(Snapshot *snapshot, Doc list, const Settings *settings, const char *unit) {
+        const Key keys[] = { KEY_NEAR, KEY_CPUNODEBIND, settings_policy_key(settings) };
+        char instance[NAME_MAX + 1];
+
+        FOREACH_ARRAY(key, keys) {
+                _cleanup_free_ char *text =
+                        *key < N_KEYS && settings->values[*key]
+                                ? text_replace(settings_text(settings, *key), "%i",
+                                               unit && unit_instance(unit, instance) ? instance : "%i")
+                                : NULL;
+                ListDomain domain = list_domain_nodes(&snapshot->world->host.topology, false);
+                List parsed = { .selector = text };
+                Reason why;
+
+                if (text && (*key == KEY_NEAR || list_parse(text, &domain, &parsed, &why) >= 0) && parsed.selector)
+                        note_selectors(snapshot, list, parsed.selector);
+        }
+}
+
+static void add_facts_file(Snapshot *snapshot, json_object *report) {
+        static const char *const keys[] = { "irq", "role", "queue", "direction" };
+        _cleanup_(json_object_putp) json_object *facts = NULL;
+        const World *world = snapshot->world;
+        bool failed;
+        Doc doc = doc_new(&failed), irqs = doc_array(doc, "irqs"), selectors = doc_array(doc, "selectors");
+
+        FIELD_FOREACH(irq, report, "irqs") {
+                Doc fact = doc_object(irqs, NULL);
+
+                FOREACH_ARRAY(key, keys)
+                        doc_share(fact, *key, field(irq, *key));
+                doc_bool(fact, "managed", field_is(irq, "state", "managed"));
+        }
+        FOREACH(rule, world->rules.devices)
+                note_selectors(snapshot, selectors, (*rule)->name);
+        FOREACH(match, world->matches.devices)
+                note_settings(snapshot, selectors, &match->settings, NULL);
+        FOREACH(service, world->roster.services)
+                FOREACH(instance, service->instances)
+                        note_settings(snapshot, selectors, &(*instance)->settings, (*instance)->unit);
+        (void) doc_finish(doc, &facts);
+        add_document(snapshot, facts, FACTS_PATH);
+}
+
+void snapshot_add_facts(Snapshot *snapshot, json_object *report) {
+        _cleanup_(json_object_putp) json_object *state = NULL;
+
+        add_rules(snapshot);
+        add_isolation(snapshot);
+        add_processes(snapshot);
+        add_facts_file(snapshot, report);
+        (void) state_serialize(&snapshot->world->state, &state);
+        add_document(snapshot, state, STATE_PATH);
+}

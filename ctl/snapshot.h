@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* A snapshot is a tree for --root. snapshot.c copies the kernel's files; snapshot-facts.c writes
+ * anew whatever could hold a secret, or is no file on the host. */
+#pragma once
+
+#include <archive.h>
+
+#include "ctl.h"
+
+typedef struct Snapshot {
+        struct archive *archive;
+        const World *world;
+        Strings addresses; /* of ip: selectors, which go by their index instead */
+        size_t n_files;
+        int error;
+} Snapshot;
+
+void snapshot_put(Snapshot *snapshot, const char *text, const char *format, ...) _printf_(3, 4);
+void snapshot_add_facts(Snapshot *snapshot, json_object *report);

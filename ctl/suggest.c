@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: MIT */
+/* Proposes `near =` rules from the interfaces that each service's connections use. */
+
+#include "host/route.h"
+#include "host/sockets.h"
+#include "output.h"
+#include "rules/selector.h"
+#include "source.h"
+
+#define CLEAR_MAJORITY 0.8
+
+typedef struct Use {
+        char subject[NAME_MAX + 1]; /* a service's unit, or else a process's name */
+        bool is_unit;
+        char link[IF_NAMESIZE];
+        unsigned n_connections;
+} Use;
+
+typedef struct Path {
+        char local[INET6_ADDRSTRLEN];
+        char link[IF_NAMESIZE]; /* empty for loopback */
+} Path;
+
+typedef struct Census {
+        const World *world;
+        Connections connections;
+        VECTOR(Path) paths;
+        VECTOR(Use) uses;
+        unsigned n_hidden; /* processes that we may not look into */
+} Census;
+
+static void census_done(Census *census) {
+        connections_done(&census->connections);
+        vector_done(&census->paths);
+        vector_done(&census->uses);
+}
+
+/* Replies leave where requests came in, so the first connection to each own address speaks for the rest. */
+static const Path *find_path(Census *census, const Connection *connection) {
+        _cleanup_(strings_done) Strings links = {};
+        Path *path;
+
+        FOREACH(known, census->paths)
+                if (streq(known->local, connection->local))
+                        return known;
+        if (route_find_links(&census->world->host.root, connection->remote, &links) < 0 ||
+            !(path = vector_push(&census->paths)))
+                return NULL;
+        FORMAT(path->local, "%s", connection->local);
+        FORMAT(path->link, "%s", links.n > 0 && !streq(links.items[0], "lo") ? links.items[0] : "");
+        return path;
+}
+
+static int count_use(Census *census, const Use *who, const Connection *connection) {
+        const Path *path = streq(connection->local, connection->remote) ? &(Path){} : find_path(census, connection);
+        Use *use = NULL;
+
+        if (!path || !path->link[0])
+                return path ? 0 : -ENOMEM;
+        FOREACH(known, census->uses)
+                if (streq(known->subject, who->subject) && streq(known->link, path->link))
+                        use = known;
+        if (!use) {
+                if (!(use = vector_push(&census->uses)))
+                        return -ENOMEM;
+                *use = *who;
+                FORMAT(use->link, "%s", path->link);
+        }
+        use->n_connections++;
+        return 0;
+}
+
+static int count_process(Census *census, pid_t pid) {
+        _cleanup_(closedirp) DIR *descriptors = NULL;
+        const Root *root = &census->world->host.root;
+        char path[PATH_MAX], unit[NAME_MAX + 1] = "";
+        Use who = {};
+        Stat process;
+
+        if (pid == 1 || process_read(root, pid, &process) < 0 || process.kernel ||
+            process_read_cgroup(root, pid, path) < 0)
+                return 0;
+        for (size_t length = 0; cgroup_next_unit(path, &length, unit);)
+                who.is_unit = endswith(unit, ".service") && !startswith(unit, "user@");
+        FORMAT(who.subject, "%s", who.is_unit ? unit : process.name);
+        /* Binding it would bind every login. */
+        if (startswith(process.name, "sshd"))
+                return 0;
+
+        census->n_hidden += root_open_directory(root, &descriptors, "proc/%d/fd", pid) == -EACCES;
+        DIRECTORY_FOREACH(entry, descriptors) {
+                const Connection *connection = NULL;
+
+                if (root_read_link(root, path, "proc/%d/fd/%s", pid, entry->d_name) >= 0 &&
+                    startswith(path, "socket:["))
+                        connection = connections_find(&census->connections, text_value(path, "socket:["));
+                if (connection && count_use(census, &who, connection) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+static int compare_uses(const void *a, const void *b) {
+        const Use *x = a, *y = b;
+
+        return strcmp(x->subject, y->subject) ?: COMPARE(y->n_connections, x->n_connections);
+}
+
+/* The one node behind an interface, or -1. */
+static int node_of_link(const World *world, const char *link) {
+        _cleanup_(found_done) Found found = { .active_only = true };
+        Set nodes = {};
+
+        if (stack_find_netdev(&world->host, link, &found) < 0)
+                return -1;
+        FOREACH(device, found.devices)
+                set_add(&nodes, world_match(world, *device)->node);
+        return set_count(nodes) == 1 ? set_first(nodes) : -1;
+}
+
+/* `first` to `end` are one subject's uses, the busiest first. */
+static void suggest(const World *world, Doc doc, const Use *first, const Use *end) {
+        int node = node_of_link(world, first->link);
+        unsigned total = 0, on_node = 0;
+        char evidence[1024] = "", name[NAME_MAX + 1];
+
+        for (const Use *use = first; use < end; use++) {
+                int other = node_of_link(world, use->link);
+
+                total += use->n_connections;
+                on_node += other == node ? use->n_connections : 0;
+                APPEND(evidence, "%s%u connection%s through %s", use == first ? "" : ", ", use->n_connections,
+                       plural(use->n_connections), use->link);
+                APPEND(evidence, other < 0 ? " (no single node)" : " (node %d)", other);
+        }
+
+        FORMAT(name, "%.*s", (int) (strlen(first->subject) - (first->is_unit ? strlen(".service") : 0)),
+               first->subject);
+        doc_string(doc, "name", name);
+        doc_string(doc, "unit", first->is_unit ? first->subject : NULL);
+        doc_string(doc, "process", first->is_unit ? NULL : first->subject);
+        doc_string(doc, "near",
+                   node >= 0 && on_node >= total * CLEAR_MAJORITY && world->host.topology.nodes.n > 1 ? first->link
+                                                                                                      : NULL);
+        doc_int(doc, "connections", total);
+        doc_string(doc, "evidence", evidence);
+}
+
+/* Makes a name safe to paste: whatever the rule file would read otherwise becomes a wildcard. */
+static char *as_pattern(const char *name, char buffer[static 1024]) {
+        size_t n = 0;
+
+        for (const char *p = name; *p && n < 1023; p++) {
+                bool escape = p[0] == '\\' && p[1] == 'x' && strspn(p + 2, HEX_DIGITS) >= 2;
+
+                buffer[n++] = (char) (escape || strchr("\"'#;[]/ ", *p) ? '*' : *p);
+                p += escape ? 3 : 0;
+        }
+        buffer[n] = '\0';
+        return buffer;
+}
+
+static void print_suggestions(json_object *result) {
+        char pattern[1024];
+
+        FIELD_FOREACH(entry, result, "suggestions") {
+                printf("%s# %s: %s.\n", entry_index > 0 ? "\n" : "", field_text(entry, "name"),
+                       field_text(entry, "evidence"));
+                if (!field(entry, "near")) {
+                        puts("# No rule: no one node stands out.");
+                        continue;
+                }
+                printf("[service %s]\n", as_pattern(field_text(entry, "name"), pattern));
+                if (field(entry, "process"))
+                        printf("process = %s\n", pattern);
+                printf("near = %s\n", as_pattern(field_text(entry, "near"), pattern));
+        }
+        if (field_length(result, "suggestions") == 0)
+                puts("# No service has connections through a NIC at the moment. Try again under load.");
+}
+
+int verb_suggest(Ctl *ctl) {
+        _cleanup_(census_done) Census census = { &ctl->world };
+        _cleanup_(json_object_putp) json_object *result = NULL;
+        _cleanup_(pids_done) Pids pids = {};
+        bool failed;
+        int r;
+
+        if (source_open_world(ctl) < 0)
+                return EXIT_FAILURE;
+        if (!ctl->world.host.root.live)
+                return log_refusal(EXIT_FAILURE, "A tree has no connections. Run 'suggest' on the host itself.");
+        r = world_refresh(&ctl->world, now()) ?: connections_read(&census.connections) ?: processes_list(&ctl->world.host.root, &pids);
+        FOREACH(pid, pids)
+                r = r ?: count_process(&census, *pid);
+        if (r < 0)
+                return log_error_errno(r, "Cannot list the connections") < 0;
+        vector_sort(&census.uses, compare_uses);
+
+        Doc doc = doc_new(&failed), list = doc_array(doc, "suggestions");
+        for (size_t first = 0, end = 0; first < census.uses.n; first = end) {
+                while (end < census.uses.n && streq(census.uses.items[end].subject, census.uses.items[first].subject))
+                        end++;
+                suggest(&ctl->world, doc_object(list, NULL), census.uses.items + first, census.uses.items + end);
+        }
+        if (doc_finish(doc, &result) < 0)
+                return log_oom() < 0;
+        if (census.n_hidden > 0)
+                log_notice("%u processes of other users were left out; run this as root to see them.", census.n_hidden);
+        if (ctl->json)
+                return print_json(result, NULL);
+        print_suggestions(result);
+        return EXIT_SUCCESS;
+}

@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/irqs.h"
+#include "apply/parts.h"
+#include "base/log.h"
+#include "host/interrupts.h"
+
+#define AFFINITY_PATH "proc/irq/%u/smp_affinity_list"
+#define FULL_FOR (5 * USEC_PER_MINUTE)
+#define BACKOFF_DOUBLINGS_MAX 12
+
+/* What a pass did to one device. */
+typedef struct Outcome {
+        unsigned moved[N_CAUSES], n_moved;
+        Set cpus;
+        char detail[400];
+        int first_refusal;
+        bool newly_contested;
+} Outcome;
+
+int apply_check_irq_access(const Root *root) {
+        if (!root->live)
+                return 0;
+        return faccessat(root->fd, "proc/irq/default_smp_affinity", W_OK, AT_EACCESS) < 0 ? negative_errno() : 0;
+}
+
+static bool means_immovable(int error) {
+        return error == -EIO || error == -EPERM || error == -EACCES;
+}
+
+void apply_probe_irqs(World *world) {
+        if (!world->host.root.live)
+                return;
+
+        FOREACH(irq, world->host.inventory.irqs) {
+                IrqRecord *record = world_record(world, irq);
+                int r;
+
+                if (record->probe != PROBE_NONE || irq->mobility == MOBILITY_PER_CPU ||
+                    irq->mobility == MOBILITY_UNKNOWN)
+                        continue;
+                /* The kernel checks whether it may move an interrupt before it parses the list. */
+                r = root_write_value(&world->host.root, "probe", AFFINITY_PATH, irq->number);
+                if (r != -EINVAL && !means_immovable(r))
+                        continue;
+                record->probe = r == -EINVAL ? PROBE_MOVABLE : PROBE_IMMOVABLE;
+                world->state.records.changed = true;
+        }
+}
+
+int irqs_note_originals(Applier *applier) {
+        World *world = applier->world;
+
+        if (!applier->move_irqs)
+                return 0;
+        FOREACH(irq, world->host.inventory.irqs) {
+                IrqRecord *record = world_record(world, irq);
+
+                if (!plan_of_irq(applier->plan, world, irq)->move_to || record->original_saved)
+                        continue;
+                if (packed_copy(&record->original, irq->affinity) < 0)
+                        return -ENOMEM;
+                world->state.records.changed = true;
+        }
+        return 0;
+}
+
+static void back_off(const Applier *applier, IrqRecord *record, unsigned doublings) {
+        record->retry_at =
+                applier->time +
+                MIN(world_interval(applier->world) << MIN(doublings, (unsigned) BACKOFF_DOUBLINGS_MAX), USEC_PER_HOUR);
+}
+
+static int write_affinity(const Root *root, Irq *irq, const PackedSet *cpus) {
+        char text[SET_TEXT_MAX];
+        int r = root_write_value(root, set_format_list(unpack(cpus), text), AFFINITY_PATH, irq->number);
+
+        if (r >= 0)
+                r = irq_refresh_affinity(root, irq);
+        if (r < 0)
+                return r;
+        irq_refresh_effective(root, irq);
+        return packed_equal(irq->affinity, cpus) ? 0 : -EAGAIN;
+}
+
+static void note_refusal(Applier *applier, const Irq *irq, const PackedSet *cpus, int error, Outcome *outcome) {
+        World *world = applier->world;
+        IrqRecord *record = world_record(world, irq);
+
+        if (error == -ENOENT) {
+                /* Unplugged since the scan. */
+                world->stale |= STALE_DEVICES;
+                return;
+        }
+        world->state.history.refused_writes++;
+        if (applier->cause != CAUSE_REVERT && means_immovable(error) && (error != -EACCES || world->host.root.live)) {
+                record->probe = PROBE_IMMOVABLE;
+                record->original_saved = false;
+                free(TAKE_PTR(record->original));
+        } else if (applier->cause != CAUSE_REVERT && error == -ENOSPC) {
+                world->state.records.full_cpus = set_or(world->state.records.full_cpus, unpack(cpus));
+                world->state.records.full_until = applier->time + FULL_FOR;
+                applier->out_of_vectors = true;
+        } else {
+                if (topology_changed(&world->host.topology, &world->host.root))
+                        world->stale |= STALE_TOPOLOGY;
+                else if (record->n_refusals++ == 0 || applier->cause == CAUSE_REVERT)
+                        outcome->first_refusal = error;
+                record->refusal = -error;
+                back_off(applier, record, record->n_refusals);
+                applier->n_failed++;
+        }
+}
+
+static void note_move(Applier *applier, const Irq *irq, const IrqPlan *plan, Outcome *outcome) {
+        World *world = applier->world;
+        IrqRecord *record = world_record(world, irq);
+        bool correction = record->change == CHANGE_FOREIGN && applier->cause != CAUSE_REVERT;
+        Cause cause = plan->for_load ? CAUSE_LOAD : correction ? CAUSE_DRIFT : applier->cause;
+
+        if (correction) {
+                record->corrected_at = applier->time;
+                outcome->newly_contested |= ++record->corrections == CONTESTED_AFTER;
+                if (record_contested(record))
+                        back_off(applier, record, record->corrections - CONTESTED_AFTER + 1);
+        } else {
+                record->balanced_at =
+                        plan->for_load && plan->reason >= REASON_BALANCED ? world->host.load.n_samples : 0;
+                record->left_cpu = packed_single(record->replaced);
+        }
+        record->refusal = 0;
+        record->n_refusals = record->unconfirmed = 0;
+
+        outcome->moved[cause]++;
+        outcome->cpus = set_or(outcome->cpus, unpack(irq->affinity));
+        if (outcome->n_moved++ < 8)
+                APPEND(outcome->detail, "%sIRQ %u from %.16s to %.16s", outcome->detail[0] ? ", " : "", irq->number,
+                       SET_LIST(unpack(record->replaced)), SET_LIST(unpack(irq->affinity)));
+        if (packed_has(irq->affinity, irq->effective))
+                free(TAKE_PTR(record->replaced));
+        world->state.history.irq_moves[cause]++;
+        applier->n_irqs_moved++;
+}
+
+/* The interrupt is where the plan wants it: make that the last plan. */
+static int settle(const Applier *applier, const Irq *irq, const IrqPlan *plan) {
+        IrqRecord *record = world_record(applier->world, irq);
+        const PackedSet *placed = irq_reason_is_placed(plan->reason) ? irq->affinity : NULL;
+        bool foreign = plan->reason == REASON_FOREIGN;
+
+        if ((!placed && !irq_reason_is_left_alone(plan->reason)) || plan->reason == REASON_SCRIPT_PENDING)
+                return 0;
+        if (applier->cause == CAUSE_REVERT) {
+                free(TAKE_PTR(record->original));
+                record->original_saved = false;
+                record->corrections = record->balanced_at = record->retry_at = 0;
+        }
+        record->change = placed ? CHANGE_NONE : CHANGE_NEW;
+        if (packed_equal(record->placed, placed) && record->foreign == foreign)
+                return 0;
+        record->foreign = foreign;
+        applier->world->state.records.changed = true;
+        return packed_copy(&record->placed, placed);
+}
+
+static int move_irq(Applier *applier, Irq *irq, Outcome *outcome) {
+        const IrqPlan *plan = plan_of_irq(applier->plan, applier->world, irq);
+        IrqRecord *record = world_record(applier->world, irq);
+        int r;
+
+        if (!plan->move_to)
+                return settle(applier, irq, plan);
+        if (!record->original_saved) {
+                applier->n_failed++;
+                return 0;
+        }
+
+        r = packed_copy(&record->replaced, irq->affinity)
+                    ?: write_affinity(&applier->world->host.root, irq, plan->move_to);
+        if (r < 0) {
+                free(TAKE_PTR(record->replaced));
+                if (r != -ENOMEM)
+                        note_refusal(applier, irq, plan->move_to, r, outcome);
+                return only_oom(r);
+        }
+        note_move(applier, irq, plan, outcome);
+        return settle(applier, irq, plan);
+}
+
+static int tell(const Applier *applier, const DevicePlan *device, const Outcome *outcome) {
+        static const char *const because[N_CAUSES] = {
+                [CAUSE_START] = "",
+                [CAUSE_EVENT] = " after a change to the host",
+                [CAUSE_RULES] = " after a change to the rules",
+                [CAUSE_DRIFT] = " after something else changed them",
+                [CAUSE_LOAD] = " to even out the load",
+                [CAUSE_REVERT] = "",
+        };
+        const char *name = device->device->name, *cpus;
+        char message[800], list[SET_TEXT_MAX];
+        Cause cause = 0;
+
+        if (outcome->first_refusal < 0)
+                log_warning_errno(outcome->first_refusal, "%s: the kernel refused to move an interrupt", name);
+        if (outcome->newly_contested)
+                log_warning("%s: something else keeps changing its interrupts; they are contested, and will be "
+                            "corrected ever more rarely.",
+                            name);
+        if (outcome->n_moved == 0)
+                return 0;
+
+        for (Cause other = 0; other < N_CAUSES; other++)
+                if (outcome->moved[other] > outcome->moved[cause])
+                        cause = other;
+        cpus = set_format_list(outcome->cpus, list);
+        if (cause == CAUSE_REVERT)
+                FORMAT(message, "restored %u interrupt%s.", outcome->n_moved, plural(outcome->n_moved));
+        else
+                FORMAT(message, "moved %u interrupt%s to %s%s; the device is %s%s.", outcome->n_moved,
+                       plural(outcome->n_moved), DESCRIBE_CPUS(outcome->cpus), because[cause],
+                       device->choice.reason.text, device->spill ? ", which is saturated" : "");
+        return announce(applier, "device", name, cause, cpus, message, outcome->detail);
+}
+
+static int write_device(Applier *applier, const DevicePlan *device) {
+        Records *records = &applier->world->state.records;
+        DeviceRecord *record = records_device(records, device->device->id);
+        unsigned failed_before = applier->n_failed;
+        Outcome outcome = {};
+        int r = 0;
+
+        FOREACH(irq, device->device->irqs)
+                r = r ?: move_irq(applier, *irq, &outcome);
+        record->moves += outcome.n_moved;
+        r = r ?: tell(applier, device, &outcome);
+
+        record->spill_streak = device->spill_streak;
+        if (r < 0 || applier->n_failed > failed_before ||
+            (packed_equal(record->cpus, device->choice.cpus) && record->n_queues == device->n_queues &&
+             record->spilled == !!device->spill))
+                return r;
+        record->n_queues = device->n_queues;
+        record->spilled = device->spill;
+        records->changed = true;
+        return packed_copy(&record->cpus, device->choice.cpus);
+}
+
+int irqs_write(Applier *applier) {
+        Records *records = &applier->world->state.records;
+        int r = 0;
+
+        if (!applier->move_irqs)
+                return 0;
+        FOREACH(device, applier->plan->devices)
+                r = r ?: write_device(applier, device);
+
+        if (applier->plan->strain.n > 0)
+                records->strain.n = 0;
+        FOREACH(strain, applier->plan->strain)
+                r = r ?: vector_append(&records->strain, *strain);
+        return r;
+}

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: MIT */
+#include "apply/systemd.h"
+#include "apply/apply.h"
+#include "base/log.h"
+#include "host/units.h"
+
+#define RELOAD_TIMEOUT (2 * USEC_PER_MINUTE)
+/* Installed with our own irqbalance.service, which is a client and must keep running. */
+#define CLIENT_DROP_IN "60-numatune-client.conf"
+
+bool systemd_is_running(const Root *root) {
+        return root->live && root_exists(root, "run/systemd/private");
+}
+
+void systemd_done(Systemd *systemd) {
+        systemd->bus = sd_bus_close_unref(systemd->bus);
+        systemd->n_calls = 0;
+        systemd->reload_wanted |= systemd->reloading;
+        systemd->reloading = false;
+}
+
+static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *error) {
+        Systemd *systemd = userdata;
+
+        return systemd->on_signal && sd_bus_message_is_signal(message, NULL, NULL)
+                       ? systemd->on_signal(message, systemd->signal_data, error)
+                       : 0;
+}
+
+static int connect_to_systemd(Systemd *systemd) {
+        int r;
+
+        if (systemd->bus && sd_bus_is_open(systemd->bus) > 0)
+                return 0;
+        systemd_done(systemd);
+        if (!systemd_is_running(systemd->root))
+                return -ENOENT;
+
+        /* On this socket, PID 1 sends its signals without being asked. */
+        if ((r = sd_bus_new(&systemd->bus)) < 0 ||
+            (r = sd_bus_set_address(systemd->bus, "unix:path=/run/systemd/private")) < 0 ||
+            (r = sd_bus_add_filter(systemd->bus, NULL, on_message, systemd)) < 0 ||
+            (r = sd_bus_start(systemd->bus)) < 0 ||
+            (r = sd_bus_attach_event(systemd->bus, systemd->event, SD_EVENT_PRIORITY_NORMAL)) < 0) {
+                systemd_done(systemd);
+                return r;
+        }
+        return 1;
+}
+
+static int on_reloaded(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+        const sd_bus_error *error = sd_bus_message_get_error(reply);
+        Systemd *systemd = userdata;
+
+        systemd->n_calls--;
+        systemd->reloading = false;
+        if (error && !systemd->reload_failed)
+                log_warning("systemd did not reload, so a changed drop-in is not in force yet: %s", error->message);
+        systemd->reload_failed = error;
+
+        if (error)
+                systemd->reload_wanted = true;
+        else if (systemd->reload_wanted)
+                systemd_reload(systemd);
+        else
+                apply_reload_done(systemd->root);
+        systemd->on_answer(systemd->userdata);
+        return 0;
+}
+
+static int new_reload_call(Systemd *systemd, sd_bus_message **ret) {
+        int r = connect_to_systemd(systemd);
+
+        return r < 0 ? r
+                     : sd_bus_message_new_method_call(systemd->bus, ret, NULL, SYSTEMD_PATH, SYSTEMD_MANAGER, "Reload");
+}
+
+void systemd_reload(Systemd *systemd) {
+        _cleanup_(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+
+        systemd->reload_wanted = systemd_is_running(systemd->root);
+        if (systemd->reloading || new_reload_call(systemd, &call) < 0 ||
+            sd_bus_call_async(systemd->bus, NULL, call, on_reloaded, systemd, RELOAD_TIMEOUT) < 0)
+                return;
+        systemd->n_calls++;
+        systemd->reloading = true;
+        systemd->reload_wanted = false;
+}
+
+int systemd_reload_and_wait(Systemd *systemd) {
+        _cleanup_(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+        int r = new_reload_call(systemd, &call);
+
+        if (r >= 0)
+                r = sd_bus_call(systemd->bus, call, RELOAD_TIMEOUT, NULL, NULL);
+        if (r >= 0)
+                apply_reload_done(systemd->root);
+        return r == -ENOENT ? 0 : MIN(r, 0);
+}
+
+static int on_stopped(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+        const sd_bus_error *error = sd_bus_message_get_error(reply);
+        Systemd *systemd = userdata;
+
+        if (error && !sd_bus_error_has_name(error, "org.freedesktop.systemd1.NoSuchUnit"))
+                log_warning("Cannot stop irqbalance.service: %s", error->message);
+        systemd->n_calls--;
+        systemd->on_answer(systemd->userdata);
+        return 0;
+}
+
+void systemd_stop_irqbalance(Systemd *systemd) {
+        if (!unit_has_drop_in(systemd->root, "irqbalance.service", CLIENT_DROP_IN) &&
+            connect_to_systemd(systemd) >= 0 &&
+            sd_bus_call_method_async(systemd->bus, NULL, NULL, SYSTEMD_PATH, SYSTEMD_MANAGER, "StopUnit", on_stopped,
+                                     systemd, "ss", "irqbalance.service", "replace") >= 0)
+                systemd->n_calls++;
+}
+
+int systemd_tend(Systemd *systemd) {
+        int r = 0;
+
+        if (systemd->on_signal)
+                r = connect_to_systemd(systemd);
+        else if (systemd->n_calls == 0)
+                systemd_done(systemd);
+        if (systemd->reload_wanted)
+                systemd_reload(systemd);
+        return r;
+}
+
+bool systemd_is_stopping_us_for_good(Systemd *systemd) {
+        _cleanup_(sd_bus_message_unrefp) sd_bus_message *job = NULL;
+        _cleanup_free_ char *state = NULL, *type = NULL;
+        const char *path;
+        uint32_t id;
+
+        if (connect_to_systemd(systemd) < 0)
+                return false;
+        if (sd_bus_get_property_string(systemd->bus, NULL, SYSTEMD_PATH, SYSTEMD_MANAGER, "SystemState", NULL,
+                                       &state) >= 0 &&
+            streq(state, "stopping"))
+                return false;
+        return sd_bus_get_property(systemd->bus, NULL, SYSTEMD_PATH "/unit/self", "org.freedesktop.systemd1.Unit",
+                                   "Job", NULL, &job, "(uo)") < 0 ||
+               sd_bus_message_read(job, "(uo)", &id, &path) < 0 || id == 0 ||
+               sd_bus_get_property_string(systemd->bus, NULL, path, "org.freedesktop.systemd1.Job", "JobType", NULL,
+                                          &type) < 0 ||
+               !streq(type, "restart");
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* Talks to PID 1 over its private socket, which is there before the system bus and without it. */
+#pragma once
+
+#include <systemd/sd-bus.h>
+#include <systemd/sd-event.h>
+
+#include "base/root.h"
+
+#define SYSTEMD_PATH "/org/freedesktop/systemd1"
+#define SYSTEMD_MANAGER "org.freedesktop.systemd1.Manager"
+
+typedef struct Systemd {
+        sd_event *event;
+        const Root *root;
+        sd_bus *bus;
+        sd_bus_message_handler_t on_signal; /* while set, the connection stays open */
+        void *signal_data;
+        void (*on_answer)(void *userdata);
+        void *userdata;
+        unsigned n_calls;
+        bool reloading, reload_wanted, reload_failed;
+} Systemd;
+
+bool systemd_is_running(const Root *root);
+void systemd_done(Systemd *systemd);
+
+/* Connects if there is a listener or a reload to make up for, and hangs up if there is nothing to do.
+ * Returns 1 on a new connection, before which signals may have been missed. */
+int systemd_tend(Systemd *systemd);
+/* These do not wait; `on_answer` is called when PID 1 has answered. */
+void systemd_reload(Systemd *systemd);
+void systemd_stop_irqbalance(Systemd *systemd);
+
+/* For the daemon's last moments; these block. */
+bool systemd_is_stopping_us_for_good(Systemd *systemd);
+int systemd_reload_and_wait(Systemd *systemd);

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* irqbalance's files are watched through their folders, because editors and tools replace them. */
+
+#include "watch/sources.h"
+
+/* The first is there to see the others being made. */
+static const char *const folders[] = { "etc", "etc/default", "etc/sysconfig" };
+
+static int on_change(sd_event_source *source, const struct inotify_event *event, void *userdata) {
+        Watch *watch = userdata;
+        const char *name = event->len > 0 ? event->name : "";
+        bool folder = (event->mask & IN_ISDIR) && (streq(name, "default") || streq(name, "sysconfig"));
+
+        if (folder)
+                watch_irqbalance_files(watch);
+        /* A file that has only been created is still empty. */
+        if (folder || (event->mask & IN_Q_OVERFLOW) || (streq(name, "irqbalance") && !(event->mask & IN_CREATE)))
+                watch->on_stale(watch->userdata, STALE_IRQBALANCE, NULL);
+        return 0;
+}
+
+void watch_irqbalance_files(Watch *watch) {
+        for (size_t i = watch->folders[0] ? 1 : 0; i < ELEMENTSOF(folders); i++) {
+                char path[2 * PATH_MAX];
+
+                watch->folders[i] = sd_event_source_disable_unref(watch->folders[i]);
+                (void) sd_event_add_inotify(watch->event, &watch->folders[i],
+                                            FORMAT(path, "%s/%s", watch->world->host.root.path, folders[i]),
+                                            IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_DELETE | IN_ONLYDIR,
+                                            on_change, watch);
+        }
+}
+
+bool watch_misses_files(const Watch *watch) {
+        return !watch->folders[0];
+}

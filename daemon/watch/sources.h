@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Shared by the files that each listen to one source. */
+#pragma once
+
+#include <linux/netlink.h>
+
+#include "watch/watch.h"
+
+int listener_open(Listener *listener, int protocol, unsigned group);
+int listener_join(const Listener *listener, unsigned group, bool member);
+void listener_close(Listener *listener);
+
+int watch_uevents(Watch *watch);
+int watch_links(Watch *watch);
+int watch_routes(Watch *watch, bool on);
+int watch_ethtool(Watch *watch);
+int watch_processes(Watch *watch, bool on);
+void watch_units(Watch *watch, bool on);
+int watch_resume(Watch *watch);
+void watch_irqbalance_files(Watch *watch);
+
+/* Selectors go stale only if there are rules. */
+void watch_selectors_stale(const Watch *watch);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+#include "watch/sources.h"
+
+static int on_signal(sd_bus_message *message, void *userdata, sd_bus_error *error) {
+        Watch *watch = userdata;
+        const char *job, *unit;
+        uint32_t id;
+        int starting;
+
+        if (sd_bus_message_is_signal(message, SYSTEMD_MANAGER, "JobRemoved") &&
+            sd_bus_message_read(message, "uos", &id, &job, &unit) >= 0) {
+                /* A scope takes in processes that are already running, which raises no other event. */
+                if (roster_wants_unit(&watch->world->roster, unit) ||
+                    (endswith(unit, ".scope") && !startswith(unit, "session-")))
+                        watch->on_stale(watch->userdata, STALE_PROCESSES | STALE_SELECTORS, NULL);
+        } else if (sd_bus_message_is_signal(message, SYSTEMD_MANAGER, "UnitFilesChanged") ||
+                   (sd_bus_message_is_signal(message, SYSTEMD_MANAGER, "Reloading") &&
+                    sd_bus_message_read(message, "b", &starting) >= 0 && !starting))
+                watch->on_stale(watch->userdata, STALE_UNITS, NULL);
+        return 0;
+}
+
+void watch_units(Watch *watch, bool on) {
+        watch->systemd->on_signal = on ? on_signal : NULL;
+        watch->systemd->signal_data = watch;
+        (void) systemd_tend(watch->systemd);
+}
