@@ -219,7 +219,7 @@ static void on_systemd_answer(void *userdata) {
         manager_check_progress(userdata);
 }
 
-static void on_named(void *userdata, int result) {
+static void on_named(void *userdata) {
         Manager *manager = userdata;
 
         manager->on_bus = true;

@@ -10,6 +10,7 @@
 
 /* What a pass did to one device. */
 typedef struct Outcome {
+        const DevicePlan *device;
         unsigned moved[N_CAUSES], n_moved;
         Set cpus;
         char detail[400];
@@ -122,11 +123,8 @@ static void note_move(Applier *applier, const Irq *irq, const IrqPlan *plan, Out
                 outcome->newly_contested |= ++record->corrections == CONTESTED_AFTER;
                 if (record_contested(record))
                         back_off(applier, record, record->corrections - CONTESTED_AFTER + 1);
-        } else {
-                record->balanced_at =
-                        plan->for_load && plan->reason >= REASON_BALANCED ? world->host.load.n_samples : 0;
-                record->left_cpu = packed_single(record->replaced);
-        }
+        } else
+                plan_note_move(applier->plan, world, outcome->device, irq, packed_single(record->replaced), record);
         record->refusal = 0;
         record->n_refusals = record->unconfirmed = 0;
 
@@ -225,7 +223,7 @@ static int write_device(Applier *applier, const DevicePlan *device) {
         Records *records = &applier->world->state.records;
         DeviceRecord *record = records_device(records, device->device->id);
         unsigned failed_before = applier->n_failed;
-        Outcome outcome = {};
+        Outcome outcome = { device };
         int r = 0;
 
         FOREACH(irq, device->device->irqs)

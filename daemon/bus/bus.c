@@ -35,12 +35,15 @@ static int on_name_reply(sd_bus_message *reply, void *userdata, sd_bus_error *un
 
         /* In the queue for the name, we get it as soon as its owner leaves. */
         bus->named = !error;
-        if (error && sd_bus_is_open(bus->connection) > 0 && !sd_bus_error_has_name(error, SD_BUS_ERROR_NO_REPLY))
-                log_warning("Cannot take the name " BUS_NAME ", so numatunectl cannot reach this daemon: %s",
-                            error->message);
-        else if (error)
+        if (sd_bus_error_has_name(error, SD_BUS_ERROR_ACCESS_DENIED) && ++bus->n_refusals <= 2) {
+                /* Straight after an installation, the bus may not have read our policy yet. */
+                if (bus->n_refusals == 1 && sd_bus_call_method_async(bus->connection, NULL, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus", "ReloadConfig", NULL, NULL, NULL) >= 0 &&
+                    sd_bus_request_name_async(bus->connection, NULL, BUS_NAME, SD_BUS_NAME_QUEUE, on_name_reply, bus) >= 0)
+                        return 0;
+                log_warning("Cannot take the name " BUS_NAME ", so numatunectl cannot reach this daemon: %s", error->message);
+        } else if (error)
                 try_again(bus);
-        bus->on_named(bus->userdata, error ? -EACCES : 0);
+        bus->on_named(bus->userdata);
         return 0;
 }
 
@@ -76,7 +79,7 @@ int bus_start(Bus *bus) {
         r = connect_to_bus(bus);
         if (r < 0) {
                 log_errno(LOG_NOTICE, r, "Working without the system bus until it appears");
-                bus->on_named(bus->userdata, r);
+                bus->on_named(bus->userdata);
         }
         return 0;
 }

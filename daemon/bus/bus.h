@@ -34,7 +34,7 @@ typedef struct Bus {
         /* The report stays the daemon's; the bus takes a reference. */
         int (*get_report)(void *userdata, bool brief, json_object **ret);
         int (*run_command)(void *userdata, const Command *command, sd_bus_error *error);
-        void (*on_named)(void *userdata, int result);
+        void (*on_named)(void *userdata); /* or that has failed */
         void *userdata;
 
         sd_bus *connection;
@@ -43,7 +43,7 @@ typedef struct Bus {
         json_object *report;                 /* the one that the current call is answered from */
         VECTOR(sd_bus_message *) unanswered; /* commands that have yet to take full effect */
         Strings objects;                     /* the paths last announced, sorted */
-        unsigned n_authorizing;
+        unsigned n_authorizing, n_refusals;
 } Bus;
 
 /* Never waits. Without a bus it keeps trying, quietly. */

@@ -19,6 +19,9 @@
 #define CLEAR_GAIN 0.8F             /* the pressure after a move, as a share of that before */
 #define SATURATED 0.85F
 #define CALM 0.6F
+#define CHANGED_RATE 0.5F /* by this share, a change is a change */
+#define CHANGED_LOAD 0.3F
+#define NOISE 0.1F /* of a CPU */
 
 /* In load samples. */
 #define LASTING 3
@@ -129,8 +132,11 @@ static int decide_spill(const Placer *placer, DevicePlan *device, bool new_sampl
 int weigh_load(Placer *placer, bool new_sample) {
         int r = estimate_loads(placer);
 
-        FOREACH(device, placer->plan->devices)
+        FOREACH(device, placer->plan->devices) {
+                for (int cpu = -1; (cpu = packed_next(device->choice.cpus, cpu)) >= 0;)
+                        device->load += placer->cpus[cpu].load;
                 r = r ?: decide_spill(placer, device, new_sample);
+        }
         return r;
 }
 
@@ -187,6 +193,20 @@ static bool moved_within(const Placer *placer, const Unit *unit, unsigned n_samp
         return moved_at > 0 && placer->world->host.load.n_samples < moved_at + n_samples;
 }
 
+static bool has_changed(float before, float now, float share, float noise) {
+        return fabsf(now - before) > MAX(MAX(before, now) * share, noise);
+}
+
+/* One move for each change of load. If the estimate was wrong, its new neighbours leave instead. */
+static bool is_resting(const Placer *placer, const Unit *unit) {
+        const IrqRecord *record = world_record(placer->world, unit->irqs[0]);
+
+        if (record->balanced_at == 0 || moved_within(placer, unit, REST_AFTER_MOVE))
+                return record->balanced_at > 0;
+        return !has_changed(record->balanced_rate, load_of_irq(&placer->world->host.load, unit->irqs[0]->number).rate, CHANGED_RATE, 1) &&
+               !has_changed(record->balanced_load, unit->device->load, CHANGED_LOAD, NOISE);
+}
+
 static int compare_candidates(const void *a, const void *b) {
         const Candidate *x = a, *y = b;
 
@@ -209,7 +229,7 @@ static int find_candidates(Balancer *balancer) {
                 if (plan->move_to) {
                         shift_load(balancer, from, -load);
                         shift_load(balancer, unit->cpu, load);
-                } else if (plan->reason != REASON_OVERFLOW && !moved_within(placer, unit, REST_AFTER_MOVE) &&
+                } else if (plan->reason != REASON_OVERFLOW && !is_resting(placer, unit) &&
                            vector_append(&balancer->candidates, ((Candidate){ unit, load, from })) < 0)
                         return -ENOMEM;
         }
@@ -335,4 +355,13 @@ int balance_units(Placer *placer) {
                                                                                         : 0);
         }
         return r;
+}
+
+void plan_note_move(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, int from, IrqRecord *record) {
+        const IrqPlan *move = plan_of_irq(plan, world, irq);
+
+        record->balanced_at = move->for_load && move->reason >= REASON_BALANCED ? world->host.load.n_samples : 0;
+        record->balanced_rate = load_of_irq(&world->host.load, irq->number).rate;
+        record->balanced_load = device->load;
+        record->left_cpu = from;
 }

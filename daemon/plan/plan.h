@@ -51,6 +51,7 @@ typedef struct DevicePlan {
         Choice choice;
         PackedSet *spill; /* further CPUs, while its node is saturated */
         unsigned spill_streak;
+        float load; /* on all of its CPUs together, whoever causes it */
         unsigned n_queues;
         const char *steering; /* why steering that a rule asks for is not done, or NULL */
 } DevicePlan;
@@ -133,6 +134,9 @@ static inline bool irq_reason_is_placed(IrqReason reason) {
 static inline bool irq_reason_is_left_alone(IrqReason reason) {
         return reason >= REASON_MANAGED;
 }
+
+/* Notes in the record of an interrupt that has moved what the balancer will ask later. */
+void plan_note_move(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, int from, IrqRecord *record);
 
 void plan_explain_irq(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, Reason *ret);
 const char *service_state_name(ServiceState state);

@@ -114,7 +114,8 @@ int options_parse(RuleWriter *writer, char *const list[], size_t n_words, Reason
 int options_parse_line(RuleWriter *writer, const char *line, Reason *why) {
         _cleanup_(strings_done) Strings words = {};
         size_t first, end;
-        int r = split_words(line, &words, why);
+        _cleanup_free_ char *joined = text_replace(line, ", ", ",");
+        int r = joined ? split_words(joined, &words, why) : -ENOMEM;
 
         if (r < 0)
                 return r;

@@ -56,6 +56,7 @@ typedef struct IrqRecord {
 
         unsigned balanced_at; /* the load sample at which load last moved it; 0 for never */
         int left_cpu;
+        float balanced_rate, balanced_load; /* its own rate then, and the load on all of its device's CPUs */
 
         bool counted; /* the three that follow hold a baseline */
         uint32_t count, served_local, served_remote;

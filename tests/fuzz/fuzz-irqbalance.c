@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+        _cleanup_free_ char *text = fuzz_text(data, size);
+        _cleanup_(irqbalance_files_done) IrqbalanceFiles files = {};
+        _cleanup_(irqbalance_done) Irqbalance settings = {};
+        _cleanup_(topology_done) Topology topology;
+        Reason why;
+
+        fixture_topology(&topology, 2, 1, 2, 2);
+        if (textfile_clean(text, size, "fuzz", &files.mistakes) > 0)
+                require(irqbalance_files_parse(&files, "fuzz", text, &topology) >= 0);
+        require(irqbalance_combine(&files, &(IrqbalanceRequest){}, &topology, &settings, &why) != -ENOMEM);
+        return 0;
+}

@@ -1,0 +1,45 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.common import BUILD
+from support.programs import Programs
+from support.tree import Host
+
+
+@pytest.fixture
+def scratch():
+    """Short enough for a socket's path, and in memory where that is possible."""
+    folder = Path(tempfile.mkdtemp(prefix="numatune-", dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None))
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def programs(scratch):
+    running = Programs(scratch, Path(os.environ.get("NUMATUNE_BUILD", BUILD)))
+    yield running
+    running.close()
+
+
+@pytest.fixture
+def host(scratch):
+    """CPUs 0-3 and eth0 on node 0; CPUs 4-7, eth1 and nvme0 on node 1. Every interrupt starts out remote."""
+    tree = Host(scratch / "host")
+    tree.add_nic("eth0", 0)
+    tree.add_nic("eth1", 1, driver="i40e")
+    tree.add_nvme("nvme0", 1)
+    return tree
+
+
+@pytest.fixture
+def place(programs, host):
+    """Run one pass under the rules, and return each device's CPUs as the tree then has them."""
+    def run(rules="", tree=host):
+        tree.write("etc/numatune.conf", rules)
+        programs.oneshot(tree.root)
+        return {name: set().union(*map(tree.affinity, irqs)) for name, irqs in tree.devices.items()}
+    return run

@@ -1,0 +1,218 @@
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import xml.etree.ElementTree as xml
+
+import pytest
+
+from support.common import BUILD, PROJECT, cpus, wait_for
+from support.programs import NAME, PATH
+
+FAST = "[daemon]\ninterval = 100ms\n"
+STATE = "run/numatune/state.json"
+
+
+def test_pause_resume_and_revert(programs, host):
+    before, irq = host.affinities(), host.devices["eth1"][0]
+    daemon = programs.start(host.root)
+    placed = host.affinities()
+    assert programs.ask("pause")["mode"] == "paused"
+    host.set_affinity(irq, "0")
+    programs.ask("reload")
+    assert host.affinity(irq) == {0}
+    programs.ask("resume")
+    assert host.affinities() == placed
+
+    programs.stop(daemon, signal.SIGKILL)
+    programs.start(host.root)
+    assert "reboot" in programs.run(programs.ctl, "revert").stdout
+    assert host.affinities() == before
+
+
+def test_only_one_instance_acts(programs, host):
+    programs.start(host.root)
+    for flag in ("--oneshot", "--revert"):
+        assert "already running" in programs.oneshot(host.root, flag, status=1)
+    programs.oneshot(host.root, "--dry-run")
+
+
+@pytest.mark.parametrize("flags, rules", [(["--dry-run"], ""), ([], "[daemon]\nmode = watch"), ([], "[daemon]\nbaned = 1")])
+def test_watching_writes_nothing(programs, host, flags, rules):
+    host.write("etc/numatune.conf", f"{rules}\n[service x]\nmembind = 1")
+    before = {path: path.lstat().st_mtime_ns for path in host.root.rglob("*")}
+    daemon = programs.start(host.root, *flags)
+    status = programs.ask("status")
+    programs.stop(daemon)
+    assert status["mode"] == "watch" and status["summary"]["remote"] == 11 and "would move 5" in programs.log()
+    assert {path: path.lstat().st_mtime_ns for path in host.root.rglob("*")} == before
+
+
+def test_a_bad_service_section_is_skipped_and_a_bad_reload_is_refused(programs, host):
+    host.write("etc/numatune.conf", "[service x]\nnaer = eth0\n[device eth1]\nphyscpubind = 6")
+    programs.start(host.root)
+    assert host.affinity(host.devices["eth1"][0]) == {6}
+    assert "bad-rule" in programs.run(programs.ctl).stdout
+    host.write("etc/numatune.conf", "[device eth1]\nphyscpubind = 7\ncores = many")
+    assert "numatune.conf:3: cores = many" in programs.run(programs.ctl, "reload", status=1).stderr
+    assert host.affinity(host.devices["eth1"][0]) == {6}
+
+
+def test_the_timer_notices_drift_and_new_devices(programs, host):
+    host.write("etc/numatune.conf", FAST)
+    programs.start(host.root, bus=False)
+    irq = host.devices["eth1"][0]
+    home = host.affinity(irq)
+    host.set_affinity(irq, "0")
+    wait_for(lambda: host.affinity(irq) == home)
+    new = host.add_nic("eth2", 1)
+    os.utime(host.root / "proc/irq")
+    wait_for(lambda: all(host.affinity(irq) <= cpus("4-7") for irq in new))
+    programs.start_bus()
+    wait_for(lambda: NAME in programs.busctl("list"))
+
+
+def test_a_rival_is_contested(programs, host):
+    def contested():
+        if host.affinity(irq) != {0}:
+            host.set_affinity(irq, "0")
+        return programs.ask("status")["summary"]["contested"]
+
+    host.write("etc/numatune.conf", FAST)
+    programs.start(host.root)
+    irq = host.devices["eth1"][0]
+    wait_for(contested)
+    assert programs.log().count("contested") == 1
+
+
+def test_busy_queues_are_parted_and_a_restart_moves_nothing(programs, host):
+    def parted():
+        host.run_load({irq: (0.3, 5000) for irq in busy})
+        return len({host.core_of(min(host.affinity(irq))) for irq in busy}) == 2
+
+    host.write("etc/numatune.conf", FAST)
+    daemon = programs.start(host.root)
+    busy = [irq for irq in host.devices["eth1"][:4] if host.core_of(min(host.affinity(irq))) == 4]
+    wait_for(parted)
+    programs.stop(daemon)
+    after = host.affinities()
+    assert len({min(after[irq]) for irq in host.devices["eth1"][:4]}) == 4
+    programs.start(host.root)
+    programs.ask("reload")
+    assert host.affinities() == after
+
+
+def test_the_kernels_counts_are_the_evidence(programs, host):
+    def stuck():
+        host.run_load({irq: (0, 100)})
+        return "effective-remote" in [finding["code"] for finding in programs.ask("status")["findings"]]
+
+    irq = host.devices["eth1"][0]
+    host.write("etc/numatune.conf", FAST)
+    programs.start(host.root)
+    host.write(f"sys/kernel/irq/{irq}/per_cpu_count", "100,0,0,0,300,0,0,0")
+    wait_for(stuck)
+    assert programs.ask("devices")["devices"][1]["local_share"] == 0.75
+
+
+def test_an_idle_pass_reads_little(programs, host, scratch):
+    for index in range(20):
+        host.add_nic(f"more{index}", 0, 16)
+    host.write("etc/numatune.conf", FAST)
+    programs.oneshot(host.root)
+    (scratch / "trace").touch()
+    tracer = programs.spawn("strace", "-e", "trace=openat", "-o", scratch / "trace", "-D", BUILD / "daemon/numad-tune", "--root",
+                            host.root, log="daemon.log")
+    wait_for(lambda: (scratch / "trace").read_text().count('"proc/stat"') > 8)
+    programs.stop(tracer)
+    last = (scratch / "trace").read_text().split('"proc/stat"')[-2]
+    assert "interrupts" not in last and 0 < last.count("smp_affinity_list") <= 32
+
+
+@pytest.mark.parametrize("damage", [lambda text: text[:100], lambda text: "", lambda text: '{"format": 2}',
+                                    lambda text: text.replace('"0"', '"zero"')])
+def test_a_bad_state_file_costs_no_original(programs, host, damage):
+    before = host.affinities()
+    programs.oneshot(host.root)
+    host.write(STATE, bad := damage(host.read(STATE)))
+    assert "kept as" in programs.oneshot(host.root, "--revert")
+    assert host.affinities() == before
+    assert [path.read_text().strip() for path in host.root.glob(f"{STATE}.*")] == [bad]
+
+
+def test_the_first_state_format_opens_whole(programs, scratch, host):
+    stored = json.loads((PROJECT / "tests/fuzz/corpus/state/format-1").read_text())
+    stored["irqs"][0][0], stored["irqs"][0][2] = host.devices["eth1"][0], "0000:10:00.1"
+    host.write(STATE, json.dumps(stored))
+    assert programs.look(host.root, "services")["services"][0]["cpus"] == "4-7"
+    assert "kept as" not in programs.oneshot(host.root, "--revert")
+    assert host.affinity(host.devices["eth1"][0]) == cpus("0-7")
+
+
+def test_nothing_moves_if_the_originals_cannot_be_saved(programs, host):
+    before = host.affinities()
+    (host.root / "run/numatune/.state.json.new").mkdir(parents=True)
+    assert "Cannot save" in programs.oneshot(host.root, status=1)
+    assert host.affinities() == before
+
+
+def test_registrations(programs, host):
+    pid = host.add_process("x", "/system.slice/x.service")
+    daemon = programs.start(host.root)
+    programs.ask("register", "x", "--near=eth1", "--smt", "no")
+    programs.ask("register", pid, "-C", "1")
+    assert "unknown key" in programs.run(programs.ctl, "register", "y", "--naer=eth1", status=1).stderr
+    programs.stop(daemon, signal.SIGKILL)
+    programs.start(host.root)
+    assert [entry["cpus"] for entry in programs.ask("services")["services"]] == ["4,6", "1"]
+    shutil.rmtree(host.root / f"proc/{pid}")
+    programs.ask("unregister", "x.service")
+    assert programs.ask("services")["services"] == []
+    programs.run(programs.ctl, "unregister", "x", status=1)
+
+
+def test_objects_properties_and_signals(programs, host, scratch):
+    host.write("etc/numatune.conf", "[service web]\nnear = eth1")
+    programs.start(host.root)
+    objects = json.loads(programs.busctl("--json=short", "call", NAME, PATH, "org.freedesktop.DBus.ObjectManager",
+                                         "GetManagedObjects"))["data"][0]
+    device = objects[f"{PATH}/device/_30000_3a10_3a00_2e1"]["org.numatune.Device1"]
+    assert (device["Name"]["data"], device["Node"], device["Moves"]["data"]) == ("eth1", {"type": "i", "data": 1}, 5)
+    assert objects[f"{PATH}/service/web"]["org.numatune.Service1"]["CPUs"]["data"] == "4-7"
+    assert '"start" 11' in programs.busctl("get-property", NAME, PATH, NAME, "MovesByCause")
+
+    programs.spawn(programs.ctl, "--json", "monitor", log="monitor")
+    wait_for((scratch / "monitor").read_text)
+    host.write("etc/numatune.conf", "[device eth1]\nphyscpubind = 5")
+    programs.ask("reload")
+    line = json.loads(wait_for(lambda: (scratch / "monitor").read_text().partition("\n")[2]))
+    assert (line["subject"], line["cause"]) == ("eth1", "rules")
+
+
+def test_the_manual_matches_the_introspection_data(programs, host):
+    host.write("etc/numatune.conf", "[service web]\nnear = eth1")
+    programs.start(host.root)
+    exported = set()
+    for path in (PATH, f"{PATH}/device/_30000_3a10_3a00_2e1", f"{PATH}/service/web"):
+        for interface in xml.fromstring(programs.busctl("introspect", "--xml-interface", NAME, path)).iter("interface"):
+            for member in interface if interface.get("name").startswith("org.numatune") else []:
+                signature = member.get("type") or ", ".join(f"{arg.get('type')} {arg.get('name')}" for arg in member.iter("arg"))
+                exported.add((interface.get("name"), member.get("name"), signature))
+
+    documented = set()
+    for section in re.split(r"^## ", (PROJECT / f"docs/{NAME}.5.scd").read_text(), flags=re.M)[1:]:
+        documented |= {(section.split()[0], name, signature.replace("\\", "").replace("out ", ""))
+                       for name, signature in re.findall(r"^\*(\w+)\* ?\((.*)\)$", section, re.M)}
+    assert documented == exported
+
+
+def test_every_allocation_of_a_pass_may_fail(host):
+    host.add_stacked("bond0", ["eth0", "eth1"], active="eth1")
+    host.add_process("x", "/system.slice/x.service", ["t1"])
+    host.write("etc/default/irqbalance", 'IRQBALANCE_BANNED_CPULIST=1\nIRQBALANCE_ARGS="-i 3"')
+    host.write("etc/numatune.conf", "[device eth1]\nxps = yes\ncores = 1\nexclusive = yes\n"
+               "[service x]\nnear = bond0\nmembind = 1\nspread = core\n[service y]\nprocess = x\nthreads = t*\ncpunodebind = 0")
+    done = subprocess.run([BUILD / "tests/unit/oom-reconcile", host.root], capture_output=True, text=True)
+    assert done.returncode == 0 and int(done.stdout.split()[0]) > 500, done.stdout

@@ -1,0 +1,166 @@
+import re
+import resource
+import subprocess
+
+import pytest
+
+from support.common import BUILD, PROJECT
+
+# Every key that exists.
+CLEAN = """[daemon]
+mode = act
+interval = 5s
+banned-cpus = 0,2
+
+[device eth1]
+node = 1
+cpunodebind = 1
+scope = node
+cores = 1
+smt = no
+exclusive = yes
+drift = keep
+spill = no
+xps = yes
+rps = auto
+
+[device eth0]
+physcpubind = 1,3
+ignore = no
+optional = yes
+
+[service web]
+unit = nginx.service
+near = eth1
+preferred = 1
+move-memory = no
+force = pinned
+
+[service db]
+process = postgres
+threads = io-*
+spread = node
+numactl = --interleave=0,1
+
+[service a]
+cgroup = /batch.slice
+balancing = yes
+membind = 0
+
+[service b]
+preferred-many = 0,1
+all = yes
+
+[service c]
+weighted-interleave = 0,1
+
+[service d]
+localalloc = yes
+"""
+
+IRQBALANCE = 'IRQBALANCE_BANNED_CPULIST=4,6\nIRQBALANCE_ARGS="--banirq=24 --banmod=nvme"\n'
+
+
+def each(pattern, replacement):
+    return lambda text: re.sub(pattern, replacement, text, flags=re.M)
+
+
+ANY_FILE = {
+    "crlf": each("\n", "\r\n"), "cr": each("\n", "\r"), "bom": lambda text: "\ufeff" + text,
+    "no last newline": str.rstrip, "indented": each("^", "    "), "tabs": each(r"^([\w-]+) ?= ?", "\t\\1\t=\t"),
+    "trailing blanks": each("$", "  "), "hash": each(r"(.)$", r"\1  # it's so"), "semicolon": each(r"(.)$", r"\1 ; why"),
+    "latin-1 comment": lambda text: "# gr\udcfcn\n" + text, "long comment": lambda text: "#" + "x = 1 " * 5000 + "\n" + text,
+    "spaced lists": each(r"(?<![=e]\d)(\d),(\d)$", r"\1, \2"), "no-break space": each("= ", "=\u00a0"),
+}
+RULE_FILE = {
+    "upper case": each(r"^\[\w+|^[\w-]+ =|\b(yes|no|keep|auto)$", lambda found: found[0].upper()),
+    "true and false": lambda text: text.replace("= yes", "= True").replace("= no\n", "= false\n"),
+    "underscores": each(r"^(\w+)-(\w+) =", r"\1_\2 ="), "dashes": each(r"^([a-z][\w-]+) = ", r"--\1="),
+    "quotes": each(r"= (.+)$", r'= "\1"'), "curly quotes": each(r"= (.+)$", "= \u201c\\1\u201d"),
+    "quoted names": each(r"^\[(\w+) (.+)\]", r"[ \1  '\2' ]"), "colons": each(" = ", ": "),
+    "systemd lists": each(r"= (\d),(\d)", r"= \1 \2"), "glued comment": each(r"= (\w+)$", r"= \1#why"),
+    "long line": each("= 0,2$", "= " + "0," * 9000 + "2"), "bare flag": each("localalloc = yes", "--localalloc"),
+    "repeated sections": each(r"^(smt|preferred) =", lambda found: {"smt": "[device eth1]\n", "preferred": "[service web]\n"}[
+        found[1]] + found[0]),
+    "pasted command": each("--interleave=0,1", "/usr/bin/numactl -i 0,1 -- postgres -D /data"),
+}
+
+
+def decisions(programs, host):
+    plan = programs.look(host.root, "plan")
+    return ([(irq["irq"], irq["cpus"], irq["code"]) for irq in plan["irqs"]], plan["steering"],
+            [(entry["name"], entry["cpus"], entry["memory"], [(key["key"], key["value"].replace(" ", ",")[-1:])
+                                                              for key in entry["keys"]]) for entry in plan["services"]])
+
+
+@pytest.mark.parametrize("path, clean, variants", [("etc/numatune.conf", CLEAN, ANY_FILE | RULE_FILE),
+                                                   ("etc/default/irqbalance", IRQBALANCE, ANY_FILE | {
+                                                       "export": each("^I", "export I"), "continued": each(" --", " \\\\\n --"),
+                                                       "mask": each("CPULIST=4,6", 'CPUS="0x0,00000050"')})],
+                         ids=["rules", "irqbalance"])
+def test_ways_of_saving_and_typing_give_the_same_plan(programs, host, path, clean, variants):
+    without = decisions(programs, host)
+    host.write(path, clean)
+    wanted = decisions(programs, host)
+    assert wanted != without
+    for name, change in variants.items():
+        (host.root / path).write_bytes(change(clean).encode(errors="surrogateescape"))
+        assert decisions(programs, host) == wanted, name
+
+
+@pytest.mark.parametrize("text, line, words", [
+    ("[daemon]\nbaned-cpus = 1", 2, "'banned-cpus'"), ("[daemon]\nbanned-cpus = 3-1", 2, "3-1: the range runs backwards"),
+    ("[daemon]\n\nbanned-cpus = 99", 3, "among 0-7"), ("[daemon]\nbanned-cpus = 0;2", 2, "expected a list"),
+    ("[daemon]\ninterval = soon", 2, "such as 10s"), ("[daemon]\nnear = eth0", 2, "[service]"), ("mode = act", 1, "header"),
+    ("[devcie eth0]", 1, "[device SELECTOR]"), ("[device eth0", 1, "expected ]"), ("[device eth0] cores = 1", 1, "expected ]"),
+    ("[device pci:3b:00:0]", 1, "pci:3b:00.0"), ("[device ip:example.org]", 1, "numeric"), ("[device x]\ncores 4", 2, "KEY = VALUE"),
+    ("[device x]\ncores =", 2, "a number"), ('[service x]\nnear = "eth0', 2, "closing quote"),
+    ("[service x]\nmembind = 0\ninterleave = 1", 3, "one memory policy"), ("[service x]\npreferred = 0-1", 2, "exactly one"),
+    ("[service x]\nnumactl = -m 0 -b", 2, "before the memory policy"), ("[service x]\nnumactl = -N 0,", 2, "expected a list"),
+    ("[service x]\nnumactl = -N 0 1", 2, "neither an option"), ("[service x]\nnumactl = --show", 2, "unknown key"),
+    ("[service x]\nforce = yes", 2, "cpu-load"), ("[service x]\nmembind = same", 2, "'same'"), ("[service a b]", 1, "no unit's"),
+    ("[service x]\nnear = eth0\0\0\0", 2, "NUL"), ("[daemon]".encode("utf-16").decode("latin-1"), 1, "UTF-16"),
+    ("\n#" + "x" * 70000, 2, "limit"), ("[service " + "x" * 300 + "]", 1, "limit"),
+    ("".join(f"[device e{n}]\n" for n in range(5000)), 4097, "limit")], ids=lambda value: str(value)[:24])
+def test_a_mistake_is_named_with_its_place(programs, host, scratch, text, line, words):
+    (scratch / "rules").write_bytes(text.encode("latin-1"))
+    done = programs.run(programs.ctl, "--root", host.root, "--config", scratch / "rules", "check", status=1)
+    assert done.stderr.startswith(f"{scratch}/rules:{line}: ") and words in done.stderr
+
+
+@pytest.mark.parametrize("text", ["IRQBALANCE_BANNED_CPUS=4-7", "IRQBALANCE_BANNED_CPULIST=-", "IRQBALANCE_BANNED_CPU=f0",
+                                  'IRQBALANCE_ARGS="--banirq=5', "IRQBALANCE_ARGS=--frobnicate", "IRQBALANCE_BANNED_CPUS"])
+def test_nonsense_in_irqbalances_file_stops_all_moves(programs, host, text):
+    before = host.affinities()
+    host.write("etc/default/irqbalance", f"# first\n{text}")
+    assert "etc/default/irqbalance:2: " in programs.oneshot(host.root, status=1)
+    assert host.affinities() == before
+
+
+def test_only_conf_files_are_read_and_in_order(host, place):
+    for name in ("9.conf~", "9.conf.dpkg-old", ".9.conf", "#9.conf#", "9.conf.rpmsave"):
+        host.write(f"etc/numatune.conf.d/{name}", "nonsense")
+    host.write("etc/numatune.conf.d/20.conf", "[device eth1]\nphyscpubind = 7")
+    host.write("etc/numatune.conf.d/10.conf", "[device eth1]\nphyscpubind = 6")
+    assert place("[device eth1]\nphyscpubind = 5")["eth1"] == {7}
+
+
+def test_a_long_section_name_is_kept_whole(programs, host):
+    host.write("etc/numatune.conf", f"[service {'x' * 200}]\nnear = eth1")
+    assert programs.look(host.root, "plan")["services"][0]["name"] == "x" * 200
+
+
+def test_an_endless_file_is_refused_within_a_memory_cap(host):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (200 << 20, 200 << 20))
+        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+
+    done = subprocess.run([BUILD / "ctl/numatunectl", "--root", host.root, "--config", "/dev/zero", "check"],
+                          preexec_fn=cap, capture_output=True, text=True)
+    assert done.returncode == 1 and "limit of 4 MiB" in done.stderr
+
+
+def test_the_shipped_rules_have_no_mistake(programs, host, scratch):
+    (scratch / "sample").write_text(re.sub(r"^#(?=\S)", "", (PROJECT / "conf/numatune.conf").read_text(), flags=re.M))
+    for path in [scratch / "sample", *PROJECT.glob("conf/examples/*")]:
+        assert programs.look(host.root, "--config", path, "check")["service_rules"] > 0

@@ -1,0 +1,1 @@
+"""What the integration tests, the lab tests and the benchmarks share."""

@@ -1,0 +1,206 @@
+"""Generates a host's proc/ and sys/ for --root. As a program: tree.py DIR makes a two-socket example."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from support.common import cpu_list, cpu_mask, cpus
+
+CPU_DIR, NODE_DIR = "sys/devices/system/cpu", "sys/devices/system/node"
+NETWORK, NVME = "0x020000", "0x010802"
+
+
+class Tree:
+    """A folder that stands in for a host, read back through the same files that the kernel would have."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.counts: Counter[int] = Counter()
+        self.softirq: Counter[int] = Counter()
+        self.ticks = 1000
+
+    def write(self, path: str, text: object) -> None:
+        target = self.root / path
+        try:
+            target.write_bytes(os.fsencode(f"{text}\n"))
+        except FileNotFoundError:
+            target.parent.mkdir(parents=True)
+            target.write_bytes(os.fsencode(f"{text}\n"))
+
+    def replace(self, path: str, text: object) -> None:
+        """For a file that a running daemon reads."""
+        self.write(f"{path}.new", text)
+        (self.root / f"{path}.new").rename(self.root / path)
+
+    def read(self, path: str) -> str:
+        return (self.root / path).read_text(errors="surrogateescape").strip()
+
+    def link(self, path: str, target: str) -> None:
+        source = self.root / path
+        source.parent.mkdir(parents=True, exist_ok=True)
+        (self.root / target).mkdir(parents=True, exist_ok=True)
+        source.symlink_to(os.path.relpath(self.root / target, source.parent))
+
+    def affinity(self, irq: int) -> set[int]:
+        return cpus(self.read(f"proc/irq/{irq}/smp_affinity_list").partition("\n")[0])
+
+    def set_affinity(self, irq: int, text: str) -> None:
+        self.replace(f"proc/irq/{irq}/smp_affinity_list", text)
+
+    def affinities(self) -> dict[int, set[int]]:
+        return {int(path.name): self.affinity(int(path.name)) for path in self.root.glob("proc/irq/[0-9]*")}
+
+    def core_of(self, cpu: int) -> int:
+        return min(cpus(self.read(f"{CPU_DIR}/cpu{cpu}/topology/thread_siblings_list")))
+
+    def write_stat(self, online: Iterable[int]) -> None:
+        lines = [f"cpu{cpu} 0 0 0 {self.ticks - self.softirq[cpu]} 0 0 {self.softirq[cpu]} 0 0 0" for cpu in online]
+        counts = [self.counts[irq] % 2**32 for irq in range(max(self.counts, default=0) + 1)]
+        self.replace("proc/stat", "\n".join(["cpu  0 0 0 0 0 0 0 0 0 0", *lines,
+                                             f"intr {sum(counts)} {' '.join(map(str, counts))}"]))
+
+
+class Host(Tree):
+    """Node n has the next `cores` * `threads` CPUs, with a core's threads side by side."""
+
+    def __init__(self, root: Path, nodes: int = 2, cores: int = 2, threads: int = 2, nodes_per_socket: int = 1,
+                 ids: Sequence[int] = (), offline: Iterable[int] = (), no_memory: Iterable[int] = ()) -> None:
+        super().__init__(root)
+        size = cores * threads
+        self.width, self.names = nodes * size, dict[int, str]()
+        self.online = set(range(self.width)) - set(offline)
+        self.nodes = {node: set(range(index * size, (index + 1) * size)) & self.online
+                      for index, node in enumerate(ids or range(nodes))}
+        self.sockets = {node: index // nodes_per_socket for index, node in enumerate(self.nodes)}
+        self.devices: dict[str, list[int]] = {}
+        self.paths: dict[str, str] = {}
+        self.next_pid = 100
+
+        for name in ("possible", "present"):
+            self.write(f"{CPU_DIR}/{name}", f"0-{self.width - 1}")
+        self.write(f"{CPU_DIR}/online", cpu_list(self.online))
+        self.write(f"{CPU_DIR}/isolated", "")
+        self.write(f"{CPU_DIR}/nohz_full", "(null)")
+        for name in ("online", "possible"):
+            self.write(f"{NODE_DIR}/{name}", cpu_list(self.nodes))
+        self.write(f"{NODE_DIR}/has_memory", cpu_list(set(self.nodes) - set(no_memory)))
+        for node in self.nodes:
+            self.add_node(node, threads)
+        self.write("proc/cmdline", "root=/dev/sda1")
+        self.write("proc/irq/default_smp_affinity", self.mask(range(self.width)))
+        (root / "etc").mkdir()
+        self.write_stat(sorted(self.online))
+
+    def mask(self, members: Iterable[int]) -> str:
+        return cpu_mask(members, self.width)
+
+    def add_node(self, node: int, threads: int) -> None:
+        folder, own, socket = f"{NODE_DIR}/node{node}", self.nodes[node], self.sockets[node]
+        package = {cpu for other, members in self.nodes.items() if self.sockets[other] == socket for cpu in members}
+        self.write(f"{folder}/cpulist", cpu_list(own))
+        self.write(f"{folder}/cpumap", self.mask(own))
+        self.write(f"{folder}/meminfo", f"Node {node} MemTotal: 67108864 kB\nNode {node} MemFree: 33554432 kB")
+        self.write(f"{folder}/distance", " ".join(
+            "10" if other == node else "12" if self.sockets[other] == socket else "32" for other in self.nodes))
+        for cpu in own:
+            core = {other for other in own if other // threads == cpu // threads}
+            for name, value in {"topology/core_id": cpu // threads, "topology/physical_package_id": socket,
+                                "topology/thread_siblings": self.mask(core), "topology/core_siblings": self.mask(package),
+                                "topology/thread_siblings_list": cpu_list(core), "cache/index0/level": 3,
+                                "cache/index0/type": "Unified", "cache/index0/size": "32768K",
+                                "cache/index0/shared_cpu_map": self.mask(own)}.items():
+                self.write(f"{CPU_DIR}/cpu{cpu}/{name}", value)
+            self.link(f"{CPU_DIR}/cpu{cpu}/node{node}", folder)
+
+    def add_irq(self, name: str, start: Iterable[int], managed: bool = False) -> int:
+        irq, members = 24 + len(self.names), set(start)
+        self.names[irq] = name
+        self.counts[irq] = 0
+        self.write(f"sys/kernel/irq/{irq}/actions", name)
+        self.write(f"proc/irq/{irq}/smp_affinity_list", cpu_list(members))
+        self.write(f"proc/irq/{irq}/effective_affinity_list", min(members))
+        if managed:
+            (self.root / f"proc/irq/{irq}/smp_affinity_list").chmod(0o444)
+        return irq
+
+    def add_function(self, name: str, node: int, driver: str, vectors: Sequence[str], kind: str = NETWORK) -> list[int]:
+        """A PCI function whose interrupts all start on one CPU of another node, if there is one."""
+        index = len(self.devices)
+        address = f"0000:{0x10 + index // 8:02x}:00.{index % 8}"
+        path = self.paths[name] = f"sys/devices/pci0000:00/0000:00:01.0/{address}"
+        local = self.nodes.get(node, self.online)
+        start = min(self.online - local or self.online)
+        for key, value in {"class": kind, "numa_node": node, "irq": 0, "local_cpus": self.mask(local), "vendor": "0x8086",
+                           "device": "0x1572", "subsystem_vendor": "0x0000", "subsystem_device": "0x0000"}.items():
+            self.write(f"{path}/{key}", value)
+        self.link(f"sys/bus/pci/devices/{address}", path)
+        self.link(f"{path}/driver", f"sys/bus/pci/drivers/{driver}")
+        self.devices[name] = [self.add_irq(vector, [start], kind == NVME and not vector.endswith("q0")) for vector in vectors]
+        for irq in self.devices[name]:
+            self.write(f"{path}/msi_irqs/{irq}", "msix")
+        return self.devices[name]
+
+    def add_nic(self, name: str, node: int, queues: int = 4, driver: str = "ixgbe", vectors: Sequence[str] = ()) -> list[int]:
+        """Returns the queues' interrupts; the control vector comes after them."""
+        irqs = self.add_function(name, node, driver, [*(vectors or [f"{name}-TxRx-{n}" for n in range(queues)]), name])
+        folder = f"{self.paths[name]}/net/{name}"
+        self.write(f"{folder}/ifindex", len(self.devices) + 1)
+        for queue in range(queues):
+            self.write(f"{folder}/queues/tx-{queue}/xps_cpus", self.mask([]))
+            self.write(f"{folder}/queues/rx-{queue}/rps_cpus", self.mask([]))
+            self.write(f"{folder}/queues/rx-{queue}/rps_flow_cnt", 0)
+        self.link(f"{folder}/device", self.paths[name])
+        self.link(f"sys/class/net/{name}", folder)
+        return irqs[:-1]
+
+    def add_nvme(self, name: str, node: int) -> list[int]:
+        irqs = self.add_function(name, node, "nvme", [f"{name}q{n}" for n in range(5)], NVME)
+        self.link(f"sys/class/nvme/{name}", f"{self.paths[name]}/nvme/{name}")
+        self.link(f"sys/class/block/{name}n1", f"{self.paths[name]}/nvme/{name}/{name}n1")
+        return irqs
+
+    def add_stacked(self, name: str, lower: Iterable[str] = (), active: str | None = None) -> None:
+        folder = f"sys/devices/virtual/net/{name}"
+        self.link(f"sys/class/net/{name}", folder)
+        for port in lower:
+            self.link(f"{folder}/lower_{port}", f"sys/class/net/{port}")
+        if active is not None:
+            self.write(f"{folder}/bonding/mode", "active-backup 1")
+            self.write(f"{folder}/bonding/active_slave", active)
+
+    def add_process(self, name: str, cgroup: str, threads: Iterable[str] = (), parent: int = 1, allowed: str = "") -> int:
+        pid = self.next_pid
+        self.write(f"proc/{pid}/cgroup", f"0::{cgroup}")
+        for thread in (name, *threads):
+            stat = f"{self.next_pid} ({thread}) S {parent} " + "0 " * 17 + f"{pid} 0 0"
+            self.write(f"proc/{pid}/task/{self.next_pid}/stat", stat)
+            self.write(f"proc/{pid}/task/{self.next_pid}/status", f"Cpus_allowed_list:\t{allowed or cpu_list(self.online)}")
+            if self.next_pid == pid:
+                self.write(f"proc/{pid}/stat", stat)
+            self.next_pid += 1
+        return pid
+
+    def run_load(self, load: dict[int, tuple[float, int]], ticks: int = 100) -> None:
+        """Let time pass in which each interrupt takes (share of a CPU, count) wherever it now is."""
+        busy: dict[int, float] = {}
+        for irq, (share, count) in load.items():
+            cpu = min(self.affinity(irq) or {0})
+            busy[cpu] = busy.get(cpu, 0) + share
+            self.counts[irq] += count
+        self.ticks += ticks
+        self.softirq.update({cpu: round(min(share, 1) * ticks) for cpu, share in busy.items()})
+        self.write_stat(sorted(self.online))
+
+
+def example(root: Path) -> Host:
+    host = Host(root, cores=8)
+    host.add_nic("eth0", 0, 8, "i40e")
+    host.add_nic("eth1", 1, 8, "mlx5_core")
+    host.add_nvme("nvme0", 1)
+    return host
+
+
+if __name__ == "__main__":
+    example(Path(sys.argv[1]))

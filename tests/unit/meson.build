@@ -1,0 +1,15 @@
+cmocka = dependency('cmocka')
+fixture = declare_dependency(
+        link_with: static_library('fixture', 'fixture.c', dependencies: layer['report']),
+        include_directories: include_directories('.'),
+        dependencies: layer['report'])
+
+foreach name: ['base', 'host', 'list', 'planner', 'services']
+        test(name, executable('test-' + name, 'test-' + name + '.c', dependencies: [fixture, layer['apply'], cmocka]),
+             timeout: 120)
+endforeach
+
+# This replaces malloc(), which the sanitizers do too, so it counts leaks itself.
+if get_option('b_sanitize') == 'none'
+        executable('oom-reconcile', 'oom-reconcile.c', dependencies: manager)
+endif
