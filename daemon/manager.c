@@ -40,6 +40,7 @@ static void disarm(sd_event_source *timer) {
 }
 
 void manager_schedule_pass(Manager *manager) {
+        manager->only_sightings = false;
         arm(manager->pass, MAX(now() + DEBOUNCE, manager->not_before));
 }
 
@@ -228,6 +229,7 @@ static void on_named(void *userdata) {
 
 static void on_stale(void *userdata, Stale stale, const char *device) {
         Manager *manager = userdata;
+        bool only_sightings = stale == 0 && (manager->only_sightings || sd_event_source_get_enabled(manager->pass, NULL) == 0);
         usec_t time = now();
 
         manager->world.stale |= stale;
@@ -244,10 +246,14 @@ static void on_stale(void *userdata, Stale stale, const char *device) {
         if (stale == STALE_IRQBALANCE)
                 manager->not_before = MAX(manager->not_before, time + DEBOUNCE_FILES);
         manager_schedule_pass(manager);
+        manager->only_sightings = only_sightings;
 }
 
 static int on_pass(sd_event_source *source, uint64_t time, void *userdata) {
-        (void) reconcile(userdata);
+        Manager *manager = userdata;
+
+        if (source != manager->pass || !manager->only_sightings || !reconcile_dismiss_sightings(manager))
+                (void) reconcile(manager);
         return 0;
 }
 

@@ -30,6 +30,7 @@ typedef struct Manager {
         /* For the next pass. */
         Cause cause;
         bool new_sample;
+        bool only_sightings; /* nothing else has asked for it */
         usec_t stale_since; /* of the first event that it answers; 0 for none */
         usec_t not_before;
         bool irqs_once; /* place interrupts although irqbalance.service is stopped */
@@ -71,6 +72,8 @@ static inline bool manager_is_acting(const Manager *manager) {
 
 /* reconcile.c */
 int reconcile(Manager *manager);
+/* Most new processes are none of our business. Returns true if these were not, so that no pass is needed. */
+bool reconcile_dismiss_sightings(Manager *manager);
 int reconcile_revert(Manager *manager);
 
 /* inspect.c: the periodic check. Each returns 1 if it calls for a pass. */

@@ -12,6 +12,7 @@
 /* In a storm, passes take at most a third of the time. */
 #define REST_PER_WORK 2
 #define REST_MAX (500 * USEC_PER_MSEC)
+#define REST_AFTER_BYSTANDERS (40 * USEC_PER_MSEC)
 #define MEASURE_AFTER (600 * USEC_PER_MSEC)
 
 static void log_irqbalance_remarks(Manager *manager) {
@@ -193,6 +194,17 @@ int reconcile(Manager *manager) {
 
         manager->not_before = now() + MIN(REST_PER_WORK * (now() - time), REST_MAX);
         return conclude(manager, MIN(r, 0));
+}
+
+bool reconcile_dismiss_sightings(Manager *manager) {
+        usec_t time = now();
+
+        if (manager->world.stale || !manager->coherent || refresh(manager, time) < 0 || manager->world.sighted_member)
+                return false;
+        manager->cause = CAUSE_DRIFT;
+        manager->stale_since = 0;
+        manager->not_before = now() + REST_AFTER_BYSTANDERS;
+        return true;
 }
 
 static int revert_once(Manager *manager) {

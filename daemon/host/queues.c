@@ -145,16 +145,17 @@ static int classify_by_name(Device *device) {
 /* The kernel's own word overrules the names. */
 static void classify_by_netlink(Device *device, const Inventory *inventory, const QueueMap *map) {
         int first_queue = 0;
-        bool known = false;
+        bool known[3] = {};
 
-        FOREACH(entry, *map)
-                known |= entry->irq > 0 && inventory_irq(inventory, entry->irq) &&
-                         inventory_irq(inventory, entry->irq)->device == device;
-        if (!known)
-                return;
+        FOREACH(entry, *map) {
+                const Irq *irq = entry->irq > 0 ? inventory_irq(inventory, entry->irq) : NULL;
 
+                if (irq && irq->device == device)
+                        known[entry->direction] = known[DIRECTION_BOTH] = true;
+        }
+        /* A driver may tell of its receive queues only. */
         FOREACH(irq, device->irqs)
-                if ((*irq)->role == IRQ_QUEUE)
+                if ((*irq)->role == IRQ_QUEUE && known[(*irq)->direction])
                         (*irq)->role = IRQ_UNUSED;
         FOREACH(link, device->links) {
                 FOREACH(entry, *map) {

@@ -124,10 +124,18 @@ static void drop_finished_registrations(World *world) {
         }
 }
 
+static bool any_is_member(const World *world) {
+        FOREACH(sighting, world->sightings)
+                if (members_find(&world->state.members, sighting->pid))
+                        return true;
+        return false;
+}
+
 static int refresh_services(World *world, Stale stale, usec_t time) {
         Roster *roster = &world->roster;
         int r = 0;
 
+        world->sighted_member = any_is_member(world);
         if ((stale & STALE_RULES) && !world->services_off)
                 r = roster_set_rules(roster, &world->state, &world->rules);
         if (r >= 0 && (stale & STALE_UNITS))
@@ -140,6 +148,7 @@ static int refresh_services(World *world, Stale stale, usec_t time) {
                 world_forget_rules(world);
                 return r;
         }
+        world->sighted_member |= any_is_member(world);
         vector_done(&world->sightings);
         if (!world->services_off)
                 drop_finished_registrations(world);

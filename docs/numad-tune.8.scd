@@ -1,0 +1,107 @@
+numad-tune(8)
+
+# NAME
+
+numad-tune - keep interrupts and services on their device's NUMA node
+
+# SYNOPSIS
+
+*numad-tune* [--config _FILE_] [--root _DIR_] [--oneshot] [--dry-run] [--revert]
+
+# DESCRIPTION
+
+numad-tune puts every movable interrupt on its device's NUMA node, and keeps it
+there through hot-plug, driver resets, channel changes, CPU hotplug and resume.
+With rules (*numatune.conf*(5)) it also places services and steers queues. Start
+it with *systemctl enable --now numad-tune*, and look at it with *numatunectl*(1).
+
+When it starts acting, it stops irqbalance.service and keeps it from starting.
+It honours irqbalance's bans; see *irqbalance*(1). Only one instance acts on a
+host at a time.
+
+Stopping the daemon leaves placements as they are. It does remove the drop-ins
+that it wrote, unless it is being restarted, because nobody would keep them
+current.
+
+# OPTIONS
+
+*--config* _FILE_
+	Read this file alone, at the path given.
+
+*--root* _DIR_
+	Take _DIR_/proc, sys, etc and run for the host's. Nothing outside _DIR_ and no
+	process is changed, and no bus is joined unless DBUS_SYSTEM_BUS_ADDRESS names
+	one. A policy script that the tree's irqbalance settings name is run, so read
+	somebody else's tree with *numatunectl* instead.
+
+*--oneshot*
+	Place once, and exit. No pages are moved and, except in a tree, no drop-ins
+	are written.
+
+*--dry-run*
+	The same as *mode = watch*.
+
+*--revert*
+	Restore all originals, and exit. The daemon must be stopped; while it runs,
+	use *numatunectl revert*.
+
+# HOW INTERRUPTS ARE PLACED
+
+A device's CPUs are those that its rule gives, else the usable CPUs of its node.
+Where there are none, or they run out of vectors (192 each), the rest of the
+socket follows, then the nearest node. A device on no known node may use every
+usable CPU.
+
+Each queue gets one CPU, for its receive and transmit vectors together: separate
+cores first, SMT siblings after. Other interrupts only have to be inside the
+device's CPUs. Whatever is already well placed stays.
+
+Left alone are interrupts that the kernel manages, per-CPU interrupts, ignored
+devices, and vfio and uio devices that no rule names. The acting daemon asks the
+kernel which are managed. Without that answer, the queues of storage drivers are
+taken to be.
+
+Busy interrupts that share a core are parted once that has lasted for three
+intervals and the gain is clear. Each moves once for a change of load. When all
+usable CPUs of a node spend over 85% of their time on interrupts for three
+intervals, queues spill to the nearest node. They return when the node could
+carry them at under 60%.
+
+An interrupt that fires is checked for other people's changes within an
+interval, and a silent one within 64 intervals. After three corrections in a row
+it is _contested_, and the wait before the next doubles each time, up to an hour.
+
+# SIGNALS
+
+SIGHUP reloads the rules. *systemctl reload numad-tune* does so too, and fails if
+they have a mistake. SIGTERM and SIGINT stop the daemon.
+
+# LOG
+
+One line tells of each decision about a device or a service. In the journal it has
+MESSAGE_ID=5c1f3a0e9b7d4e2a8f6b0d4c7e19a352 and the fields NUMATUNE_DEVICE or
+NUMATUNE_SERVICE, NUMATUNE_CAUSE, NUMATUNE_CPUS and NUMATUNE_MOVES. Setting
+NUMATUNE_DEBUG in the environment adds debug messages.
+
+# FILES
+
+_/etc/numatune.conf_, _/etc/numatune.conf.d/\*.conf_
+	The rules.
+
+_/etc/default/irqbalance_, _/etc/sysconfig/irqbalance_
+	irqbalance's bans and flags. They are followed as they change.
+
+_/run/numatune/_
+	The originals, the registrations and the lock.
+
+_/run/systemd/system/UNIT.d/00-numatune.conf_
+	A unit's memory policy and CPUs, for its next start.
+
+# EXIT STATUS
+
+0 on success, 1 on failure, 2 for wrong usage. With *--oneshot*, a mistake in the
+rules or a refused write is a failure.
+
+# SEE ALSO
+
+*numatunectl*(1), *numatune.conf*(5), *org.numatune.Manager1*(5)

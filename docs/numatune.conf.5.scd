@@ -1,0 +1,279 @@
+numatune.conf(5)
+
+# NAME
+
+numatune.conf - rules for numad-tune
+
+# DESCRIPTION
+
+_/etc/numatune.conf_ is read first, then _/etc/numatune.conf.d/\*.conf_ in name order.
+No file, or an empty one, is a good configuration. Sections that match the same
+device or process merge key by key, and the later one wins.
+
+```
+[service nginx]
+near = bond0
+
+[service db]
+unit = postgresql@*.service
+numactl = --interleave=all
+
+[device driver:mlx5_core]
+cores = 4
+exclusive = yes
+```
+
+Try a change with *numatunectl check* and *numatunectl plan*, then apply it with
+*numatunectl reload*. A reload with a mistake keeps the running rules. At start, a
+bad [service] section is skipped; any other mistake could hide a ban, so the
+daemon only watches.
+
+# SYNTAX
+
+Section kinds, keys and words such as yes, no, true and false may be in any
+letter case. A key may have \_ for -, and a leading --. Values and section names
+may be quoted. # and ; start a comment, also after a value; quote a value that
+contains one. Indentation, tabs, CRLF and a byte order mark make no difference.
+UTF-16 and binary files are refused.
+
+# SELECTORS
+
+A selector names devices. Names may be globs, and several selectors may stand
+together, apart by commas.
+
+_eth0_, *netdev:*_eth0_
+	An interface, followed through bonds, teams, VLANs and bridges. In *near* and
+	in lists, an active-backup bond means its active port. Otherwise, and for a
+	team, all ports count.
+
+*pci:*[_SEGMENT_:]_BUS_:_DEVICE_[._FUNCTION_]
+	A PCI function. This keeps matching a NIC that is renamed or moved into a
+	container.
+
+*driver:*_NAME_
+	The devices of a driver.
+
+*block:*_NAME_, *file:*_PATH_
+	A disk, or the one that holds a file, followed through partitions, dm, md and
+	NVMe multipath. Do not name a path on a network filesystem: looking it up can
+	stall the daemon.
+
+*ip:*_ADDRESS_, *ip:default*
+	The interface that the route leads through, or that has the address. The
+	address is numeric. Route changes are followed.
+
+*irq:*_NAME_
+	The device that has an interrupt of this name or number.
+
+# LISTS
+
+CPUs and nodes are written as for *numactl*(8): _0-3,8_, _all_, _!1_ (all but), _+0-1_
+(by position). Blanks may stand for commas. A list of nodes may end in a
+selector with its prefix (_0,netdev:eth0_), or be _same_, which repeats the section's
+last one.
+
+Where numactl would misread, a list is refused: a range that runs backwards, a
+leading zero that changes the value, and pci:BUS:DEVICE:FUNCTION. _!_ leaves out
+ids that do not exist, and a node without memory may be named for its CPUs.
+
+# [daemon]
+
+The first value is the default, here and below.
+
+*mode* = act | watch
+	_watch_ writes nothing, runs beside irqbalance, and reports what _act_ would do.
+
+*interval* = 10s
+	How often load is measured and drift is looked for: 100ms to 1h.
+
+*banned-cpus* = _LIST_
+	CPUs that take no interrupts.
+
+# KEYS OF [device] AND [service]
+
+*cpunodebind* = _NODES_, *physcpubind* = _CPUS_
+	Where to run. The later of the two wins. *physcpubind* overrides isolation,
+	though not bans, and is a hard limit.
+
+*scope* = node | socket
+	_socket_ widens the nodes to their sockets.
+
+*cores* = _N_
+	Use only so many cores of each node.
+
+*smt* = yes | no
+	_no_ uses one thread of each core.
+
+*exclusive* = no | yes
+	Keep other rules' services, and other devices' interrupts, off these cores.
+	Processes that no rule matches still run there.
+
+*ignore* = no | yes
+	Leave it alone.
+
+*optional* = no | yes
+	It is no fault if the rule matches nothing.
+
+# [device SELECTOR]
+
+*node* = _NODE_
+	The device's node, where firmware is silent or wrong.
+
+*drift* = local | keep | correct
+	What to do about somebody else's change: keep it if it is inside the device's
+	CPUs, keep it always, or always undo it.
+
+*spill* = yes | no
+	Whether queues may move to the nearest node while their own is saturated.
+
+*xps* = no | yes
+	Map every CPU to one transmit queue, and a CPU that serves a queue to that
+	queue. A NIC with traffic classes is left alone.
+
+*rps* = no | yes | auto
+	Set RPS to the device's node, off the cores that serve its interrupts where
+	there is room, and turn on RFS. _auto_ does so only if the NIC has fewer queues
+	than local cores. RFS follows the thread that reads a flow, so keep that
+	service *near* the NIC.
+
+A NIC's threaded NAPI threads follow their queues if any [device] section
+matches it, even an empty one. Removing a key restores what it changed.
+
+# [service NAME]
+
+These say what the rule matches. All that are given must hold, and each is a glob.
+
+*unit* = _NAME_.service
+	Everything in the unit's cgroup and below; a slice or a scope will do too. It
+	is the default unless *process* or *cgroup* is given. Each instance is placed by
+	itself, and _%i_ in a list or selector is its instance name.
+
+*process* = _NAME_
+	Processes of this name, and their descendants in the same cgroup.
+
+*cgroup* = _PATH_
+	A cgroup and all below it, by its path or its last part.
+
+*threads* = _NAME_
+	Only the threads of this name.
+
+These say where it goes.
+
+*near* = _SELECTOR_
+	Run on the nodes of these devices. No memory policy is set, so the service can
+	follow a failover with no restart. If the device is absent or on no known node,
+	the service is left alone.
+
+*membind*, *preferred*, *preferred-many*, *interleave*, *weighted-interleave* = _NODES_; *localalloc*, *balancing*, *all*
+	As in *numactl*(8). A policy can only be set when a process starts. For a *unit*
+	with *membind*, *preferred*, *interleave* or *localalloc*, a runtime drop-in does that,
+	at boot too; a unit that started without it is _restart-needed_, and is never
+	restarted for you. In every other case, start the program with
+	*numatunectl run*.
+
+*numactl* = _OPTIONS_
+	A pasted command line. The program's name and the command are ignored.
+
+*spread* = no | core | node
+	Give each thread a core of its own, or deal the threads out over the nodes.
+
+*move-memory* = yes | no
+	Move private pages after the threads, at up to 256 MiB/s, once the target has
+	stayed the same for 10 s. With *threads*, the default is no.
+
+*force* = _NAME_..., all
+	Override the guards of these names.
+
+Removing a rule gives every thread its original CPUs back, threads born since
+included.
+
+# GUARDS
+
+Each of these is reported with its name, which *force* takes.
+
+*pinned*
+	A thread that has set its own CPUs keeps them. One that picks exactly the CPUs
+	that numatune gave to others of its family, before numatune has seen it, is
+	taken to have inherited them.
+
+*unit-settings*
+	So does a unit with its own CPUAffinity=, NUMAPolicy=, AllowedCPUs= or
+	AllowedMemoryNodes=.
+
+*cpuset*
+	So does a process in a cpuset. Forcing cannot take it outside the cpuset.
+
+*cpu-load*
+	Services that together use more CPU than the target has are not moved there.
+
+*memory-stuck*
+	Threads are not moved away from bound, shared, huge or pinned memory if that is
+	64 MiB or more, and a quarter of all that they have.
+
+*memory-fit*
+	Pages are not moved to a node that has no room for them.
+
+*hugepages*
+	Binding or interleaving is withheld if a node has less than 90% of its share of
+	the free huge pages. A program that uses them would die of SIGBUS.
+
+These only warn: _oom-risk_ (*membind* has no fallback), _starving_ (the service waits
+for a CPU over 40% of the time) and _no-room_ (fewer cores than asked for). Kernel
+threads and PID 1 are never matched.
+
+# USABLE CPUS
+
+[[ *A CPU that is*
+:- *interrupts*
+:- *services*
+|  in banned-cpus, or banned in irqbalance's settings
+:  no
+:  yes
+|  in isolcpus= or nohz_full=
+:  no (1)
+:  yes (2)
+|  outside default_smp_affinity
+:  no (1)
+:  yes
+|  in an isolated cpuset partition
+:  no
+:  no
+|  exclusive to another rule
+:  no
+:  no
+
+(1) Unless irqbalance's settings give a ban, even an empty one, which replaces
+these. (2) Unless it is isolated from the scheduler.
+
+# LIMITS
+
+Past one of these, the input is refused with a message that names it.
+
+[[ Size of a file
+:] 4 MiB
+|  Length of a line
+:  65536 bytes
+|  Length of a service's name
+:  255 bytes
+|  Files in numatune.conf.d
+:  1024
+|  Rules
+:  4096
+|  Registrations
+:  1024
+|  Options of one command line
+:  256
+|  Highest CPU number
+:  8191
+|  Highest node number
+:  1023
+|  Layers of stacked devices
+:  32
+|  Interrupts that irqbalance's settings ban
+:  65536
+|  A request on irqbalance's socket
+:  16383 bytes
+
+# SEE ALSO
+
+*numad-tune*(8), *numatunectl*(1), *numactl*(8), _/usr/share/doc/numatune/examples/_

@@ -1,0 +1,206 @@
+numatunectl(1)
+
+# NAME
+
+numatunectl - show and drive numad-tune
+
+# SYNOPSIS
+
+*numatunectl* [--config _FILE_] [--root _DIR_] [--json] [--no-pager] [_VERB_]
+
+# OPTIONS
+
+*--config* _FILE_
+	Go by this rule file alone, and not by the daemon's rules.
+
+*--root* _DIR_
+	Read a captured host in _DIR_, and ask no daemon.
+
+*--json*
+	Print JSON.
+
+*--no-pager*
+	Do not page. Colour and the pager are used only on a terminal. PAGER, NO_COLOR
+	and COLUMNS are honoured.
+
+# LOOKING
+
+These ask the daemon, or read the host themselves if it is not running. Anyone
+may use them.
+
+*status*
+	The verdict, the main devices and services, and the first findings. This is the
+	default. RATE is over the last interval. A device's LOCAL is the share of its
+	interrupts that the kernel served on its node since the daemon started (without
+	the daemon, since boot). A service's is the share of its memory on its nodes.
+
+*devices*, *irqs* [_DEVICE_], *services*
+	The whole lists. "0,2..110" stands for every second CPU.
+
+*topology*
+	Nodes, caches, cores and devices as a tree, and the distances.
+
+*explain* _IRQ_|_DEVICE_|_SERVICE_|_PID_
+	Where it is, which rule or default put it there, what was ruled out, and its
+	recent moves. A number that is both an interrupt and a matched process shows
+	both; write irq:_N_ or pid:_N_ for one.
+
+*verify*
+	An audit that changes nothing; see FINDINGS. It exits 1 if there is a fault.
+
+*metrics*
+	Statistics in Prometheus's text format; see METRICS.
+
+*top*
+	A live view. The bars are each CPU's time in interrupts, and remote work is red.
+	The arrow and page keys scroll, and q quits.
+
+# PREPARING
+
+These change nothing. They read the rule files as they now are, whether or not
+the daemon has loaded them.
+
+*check*
+	Print each mistake as FILE:LINE, and exit 1 if there is one.
+
+*plan*
+	What the rules would move.
+
+*suggest*
+	Rules ready to paste, from the NICs that each service's connections use. Run it
+	as root and under load. It sees only its own network namespace.
+
+*snapshot* _FILE.tar.gz_
+	Save what numatune reads, laid out for *--root*, to attach to a bug report. It
+	holds the names of devices, and of the processes and cgroups that rules match.
+	It holds no command lines, environments, addresses or comments.
+
+# DRIVING
+
+These need the daemon, and return when it has acted. All but *monitor* need root
+or the polkit action org.numatune.manage.
+
+*monitor*
+	Print placements as they happen; with *--json*, an object a line.
+
+*reload*
+	Read the rule files again. If they have a mistake, the running rules stay.
+
+*pause*, *resume*
+	Stop changing anything, until *resume* or a reboot.
+
+*revert*
+	Restore all originals, and pause.
+
+*register* _UNIT_|_PID_ _OPTION_..., *unregister* _UNIT_|_PID_
+	Add or drop a rule. It comes after the files' rules, and lasts until the next
+	boot, or until the process and its descendants have gone. The options are
+	numactl's, or any key of a [service] section as --KEY=VALUE.
+
+# STARTING A COMMAND
+
+*run* _OPTION_... -- _COMMAND_...
+	Start the command under a rule, with any memory policy. If the rule names a
+	device and the caller may register, the daemon keeps the command beside it.
+	*threads*, *spread* and *exclusive* need the daemon. The exit status is the
+	command's, or 127 if it is not found.
+
+# STATES
+
+An interrupt or a device is _placed_ or _aligned_; _pending_ (local, but about to be
+spread better); _remote_; _contested_; _spilled_; _managed_ by the kernel; or
+_left-alone_.
+
+A service is _aligned_; _pending_; _measuring_ (a guard is looking at it); _waiting_ for
+a process; _unresolved_ (its device is absent or has no node); _no-effect_ (its CPUs
+are the whole machine); _no-room_; _refused_ by a guard; in _conflict_ with its own
+pins; _restart-needed_; _ignored_; or _overridden_ by a later rule.
+
+# FINDINGS
+
+Each has a stable code, and says what to do. Faults:
+
+*remote-irq*, *effective-remote*, *remote-thread*
+	Work is outside its CPUs. The second means that the kernel accepted a move, and
+	has not made it.
+
+*contested-irq*
+	Something keeps changing an interrupt back.
+
+*bad-rule*, *no-match*
+	A rule has a mistake, or matches nothing and is not *optional*.
+
+*state-unsaved*
+	The originals cannot be stored, so nothing more is changed.
+
+Warnings:
+
+*remote-memory*, *page-move-failed*, *restart-needed*, *needs-run*
+	A service's memory, or its policy, is not as its rule wants.
+
+*no-node*, *too-many-queues*, *xps-mismatch*, *steering-skipped*
+	A NIC has no node, more queues than local cores, XPS that disagrees with its
+	interrupts, or steering that could not be set.
+
+*spilled*, *out-of-vectors*, *no-usable-cpu*, *no-room*, *no-memory-node*
+	A node has too little of something.
+
+*rival*, *no-privilege*
+	irqbalance or numad is running, or the daemon may not move interrupts.
+
+*container-memory*
+	A container's CPUs are pinned to a node, and its memory is not.
+
+*uneven-hugepages*, *node-full*
+	The nodes' huge pages differ by over 10%, or over 3% of the allocations meant
+	for a node go elsewhere.
+
+The guards of *numatune.conf*(5) are warnings too.
+
+# JSON
+
+*status* prints the whole report, and the other verbs print parts of it. Sets are in
+the kernel's list format, what is unknown is null, and bytes in a name that are not
+printable UTF-8 are written as \\xNN. Later versions only add fields.
+
+*mode*, *verdict*, *summary*, *findings*
+	The mode is act, watch, paused, halted or stopped. A finding has a _severity_,
+	_code_, _subject_, _message_ and _advice_.
+
+*nodes*, *cpus*
+	A node has its number as _node_, its _cpus_, its memory and its _distances_.
+
+*devices*
+	_id_, _name_, _node_, _cpus_, _state_, _code_, _reason_, _rule_, _keys_, _ruled_out_, _rate_,
+	_local_share_, and counts.
+
+*irqs*
+	_irq_, _name_, _device_, _role_, _queue_, _current_, _effective_, _rate_, _state_, _code_ and
+	_reason_. _cpus_ is where it will be, whether or not it moves.
+
+*services*
+	One for each instance, or one for a rule that matches nothing: _name_, _instance_,
+	_cpus_ (null if the rule cannot apply yet), _state_, _code_, _reason_, _warnings_, _pids_,
+	_threads_, _threads_off_node_, and _memory_ with its _policy_, _nodes_ and _by_node_.
+
+*steering*, *drop_ins*, *irqbalance*, *counters*, *history*
+	The steering values and drop-ins that are planned, irqbalance's bans, running
+	totals, and the last 256 placements.
+
+# METRICS
+
+*systemctl enable --now numatune-metrics.timer* writes them every minute to
+_/var/lib/prometheus/node-exporter/numatune.prom_, for node_exporter's textfile
+collector. For another folder, set FOLDER with *systemctl edit numatune-metrics*.
+Alert rules are in _/usr/share/numatune/numatune.alerts.yml_.
+
+Each metric carries its own help text. Labels are by node, cause, device and
+rule, for at most 128 devices and 128 rules.
+
+# EXIT STATUS
+
+0 for success, 1 for a failure or a negative answer, 2 for wrong usage.
+
+# SEE ALSO
+
+*numad-tune*(8), *numatune.conf*(5), *org.numatune.Manager1*(5)
