@@ -112,6 +112,7 @@ int source_fetch(Ctl *ctl, bool brief) {
         if (!ctl->config && source_find_daemon(ctl))
                 return ask_daemon(ctl, brief);
         if (!ctl->config && !ctl->root && !ctl->world_open && daemon_is_running())
-                log_notice("numad-tune is running, but cannot be reached on the system bus; this is the host as seen without it.");
+                log_notice("numad-tune is running, but cannot be reached on the system bus; this is the host as seen "
+                           "without it.");
         return source_build(ctl, brief);
 }

@@ -4,6 +4,7 @@
 
 #include "host/interrupts.h"
 #include "manager.h"
+#include "plan/irqs.h"
 
 /* Silent interrupts checked in each interval: this many, or a 64th of them if that is more. */
 #define SWEEP_MIN 32
@@ -14,14 +15,20 @@
 #define QUIET_RATE 10000
 
 /* Without interrupt remapping, a move takes effect with the next interrupt. If no vector is free
- * then, the old mask comes back, and nobody is told. */
+ * then, the old mask comes back, and nobody is told. A script that puts the old mask back looks the
+ * same, so the CPU must also be crowded enough for that to be likely. */
 static void note_late_refusal(World *world, const Irq *irq, const IrqRecord *record) {
         Records *records = &world->state.records;
+        int cpu = packed_single(record->placed), n_there = 0;
 
         if (!world->host.root.live || !record->replaced || record->corrections > 0 ||
             !packed_equal(record->replaced, irq->affinity))
                 return;
-        set_add(&records->full_cpus, packed_single(record->placed));
+        FOREACH(other, world->host.inventory.irqs)
+                n_there += irq_serving_cpu(&world->host.topology, other) == cpu;
+        if (n_there < VECTOR_BUDGET / 2)
+                return;
+        set_add(&records->full_cpus, cpu);
         records->full_until = now() + 5 * USEC_PER_MINUTE;
 }
 

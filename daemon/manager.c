@@ -121,7 +121,7 @@ int manager_update_mode(Manager *manager) {
         if (status->mode == MODE_ACTING)
                 status->mode = world->state.paused ? MODE_PAUSED : world->state.halted ? MODE_HALTED : MODE_ACTING;
         take_over(manager, manager_is_acting(manager) && status->irq_error >= 0);
-        if (status->mode == before)
+        if (status->mode == before || r < 0)
                 return r;
 
         static const char *const notices[] = {
@@ -229,7 +229,8 @@ static void on_named(void *userdata) {
 
 static void on_stale(void *userdata, Stale stale, const char *device) {
         Manager *manager = userdata;
-        bool only_sightings = stale == 0 && (manager->only_sightings || sd_event_source_get_enabled(manager->pass, NULL) == 0);
+        bool only_sightings =
+                stale == 0 && (manager->only_sightings || sd_event_source_get_enabled(manager->pass, NULL) == 0);
         usec_t time = now();
 
         manager->world.stale |= stale;

@@ -31,7 +31,7 @@ typedef struct Manager {
         Cause cause;
         bool new_sample;
         bool only_sightings; /* nothing else has asked for it */
-        usec_t stale_since; /* of the first event that it answers; 0 for none */
+        usec_t stale_since;  /* of the first event that it answers; 0 for none */
         usec_t not_before;
         bool irqs_once; /* place interrupts although irqbalance.service is stopped */
 

@@ -37,10 +37,14 @@ static int on_name_reply(sd_bus_message *reply, void *userdata, sd_bus_error *un
         bus->named = !error;
         if (sd_bus_error_has_name(error, SD_BUS_ERROR_ACCESS_DENIED) && ++bus->n_refusals <= 2) {
                 /* Straight after an installation, the bus may not have read our policy yet. */
-                if (bus->n_refusals == 1 && sd_bus_call_method_async(bus->connection, NULL, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus", "ReloadConfig", NULL, NULL, NULL) >= 0 &&
-                    sd_bus_request_name_async(bus->connection, NULL, BUS_NAME, SD_BUS_NAME_QUEUE, on_name_reply, bus) >= 0)
+                if (bus->n_refusals == 1 &&
+                    sd_bus_call_method_async(bus->connection, NULL, "org.freedesktop.DBus", "/org/freedesktop/DBus",
+                                             "org.freedesktop.DBus", "ReloadConfig", NULL, NULL, NULL) >= 0 &&
+                    sd_bus_request_name_async(bus->connection, NULL, BUS_NAME, SD_BUS_NAME_QUEUE, on_name_reply, bus) >=
+                            0)
                         return 0;
-                log_warning("Cannot take the name " BUS_NAME ", so numatunectl cannot reach this daemon: %s", error->message);
+                log_warning("Cannot take the name " BUS_NAME ", so numatunectl cannot reach this daemon: %s",
+                            error->message);
         } else if (error)
                 try_again(bus);
         bus->on_named(bus->userdata);

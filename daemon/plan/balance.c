@@ -203,7 +203,8 @@ static bool is_resting(const Placer *placer, const Unit *unit) {
 
         if (record->balanced_at == 0 || moved_within(placer, unit, REST_AFTER_MOVE))
                 return record->balanced_at > 0;
-        return !has_changed(record->balanced_rate, load_of_irq(&placer->world->host.load, unit->irqs[0]->number).rate, CHANGED_RATE, 1) &&
+        return !has_changed(record->balanced_rate, load_of_irq(&placer->world->host.load, unit->irqs[0]->number).rate,
+                            CHANGED_RATE, 1) &&
                !has_changed(record->balanced_load, unit->device->load, CHANGED_LOAD, NOISE);
 }
 
@@ -357,7 +358,8 @@ int balance_units(Placer *placer) {
         return r;
 }
 
-void plan_note_move(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, int from, IrqRecord *record) {
+void plan_note_move(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, int from,
+                    IrqRecord *record) {
         const IrqPlan *move = plan_of_irq(plan, world, irq);
 
         record->balanced_at = move->for_load && move->reason >= REASON_BALANCED ? world->host.load.n_samples : 0;

@@ -157,8 +157,7 @@ static Set find_region(const Topology *topology, const Request *request, Set *re
                            request->settings->values[KEY_NODE] ? ", as its rule says" : "");
         else if (request->for_irqs)
                 reason_set(why, "no-node", "%s",
-                           topology->nodes.n > 1 ? "on no known node, so any usable CPU will do"
-                                                 : "on the only node");
+                           topology->nodes.n > 1 ? "on no known node, so any usable CPU will do" : "on the only node");
         else
                 reason_set(why, "anywhere", "on any usable CPU");
 

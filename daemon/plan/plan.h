@@ -136,7 +136,8 @@ static inline bool irq_reason_is_left_alone(IrqReason reason) {
 }
 
 /* Notes in the record of an interrupt that has moved what the balancer will ask later. */
-void plan_note_move(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, int from, IrqRecord *record);
+void plan_note_move(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, int from,
+                    IrqRecord *record);
 
 void plan_explain_irq(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, Reason *ret);
 const char *service_state_name(ServiceState state);

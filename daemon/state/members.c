@@ -133,6 +133,11 @@ static int classify_task(const Member *member, Task *task, const Set *online, co
         task->ownership = TASK_OURS;
         if (shows_as(task->given, task->affinity, online))
                 return 0;
+        /* All of its CPUs have just gone offline, which says nothing about whose they are. */
+        if (packed_next(task->affinity, -1) < 0) {
+                task->ownership = task->given ? TASK_OURS : TASK_PINNED;
+                return 0;
+        }
         if (set_within(*unpinned, unpack(task->affinity))) {
                 task->ownership = TASK_FREE;
                 task->pinned = false;

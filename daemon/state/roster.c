@@ -268,16 +268,18 @@ static const PackedSet *drop_in_cpus(const State *state, const Member *member) {
         return NULL;
 }
 
-static int settle_members(const Roster *roster, State *state, const Topology *topology) {
+static int settle_members(const Roster *roster, State *state, const Host *host) {
         Members *members = &state->members;
+        Set online = host->topology.online;
         size_t kept = 0;
         int r = 0;
 
+        /* The masks were read just now, and the news of a CPU's going may still be on its way. */
+        (void) root_read_list(&host->root, &online, "sys/devices/system/cpu/online");
         FOREACH(slot, members->all) {
                 Member *member = *slot;
 
-                r = r
-                            ?: member_classify_tasks(member, &topology->online, &roster->unpinned,
+                r = r ?: member_classify_tasks(member, &online, &roster->unpinned,
                                                      drop_in_cpus(state, member));
                 if (r < 0 ||
                     (member->seen && member->tasks.n > 0 && (member->instances.n > 0 || member_carries_ours(member))))
@@ -355,7 +357,7 @@ int roster_update(Roster *roster, State *state, const Host *host, const Sighting
         r = sightings ? read_sightings(state, &host->root, sightings) : read_all_processes(state, &host->root);
         FOREACH(member, state->members.all)
                 r = r ?: match_member(roster, state, &host->root, *member, 0);
-        r = r ?: settle_members(roster, state, &host->topology) ?: gather_members(roster, &state->members);
+        r = r ?: settle_members(roster, state, host) ?: gather_members(roster, &state->members);
         FOREACH(service, roster->services)
                 r = r ?: settle_instances(service);
         return r;

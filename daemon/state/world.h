@@ -31,7 +31,7 @@ typedef struct World {
         Stale stale;
         Sightings sightings;
         bool sighted_member; /* one of those that the last refresh read is, or was, a member */
-        bool services_off; /* match no rule, so as to release everything */
+        bool services_off;   /* match no rule, so as to release everything */
 } World;
 
 #define WORLD_CLOSED ((World){ .host = HOST_CLOSED })

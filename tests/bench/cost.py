@@ -54,7 +54,8 @@ def measure(name: str, root: Path) -> list[float]:
     placed = time.monotonic() - start
     try:
         # numatune says when it is ready; either way the files have the last word.
-        wait_for(lambda: all(set() < daemon.affinity(irq) <= local for irq, local in queues.items()), 0 if name == "numatune" else 60)
+        wait_for(lambda: all(set() < daemon.affinity(irq) <= local for irq, local in queues.items()),
+                 0 if name == "numatune" else 60)
         placed = placed if name == "numatune" else time.monotonic() - start
     finally:
         daemon.close()
@@ -79,6 +80,7 @@ def measure(name: str, root: Path) -> list[float]:
 
 def run(scratch: Path) -> None:
     print(f"host: {CAPTURE.name if CAPTURE.exists() else 'generated'}")
-    rows = [("Start to all queues placed", "ms"), ("Idle pass", "ms"), ("Pass with every queue firing", "ms"), ("Private memory", "MiB")]
+    rows = [("Start to all queues placed", "ms"), ("Idle pass", "ms"), ("Pass with every queue firing", "ms"),
+            ("Private memory", "MiB")]
     for (what, unit), *values in zip(rows, *(measure(name, scratch / name) for name in DAEMONS)):
         compare(what, unit, values)

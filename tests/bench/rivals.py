@@ -44,9 +44,10 @@ class Daemon:
             self.process = self.programs.start(tree.root, bus=bus)
         else:
             # It starts only if the tree has been bound over both, in namespaces of its own.
-            script = 'mount --bind "$1/proc" /proc && mount --bind "$1/sys" /sys && mount -t tmpfs none /run && exec "$2" -f -t "$3"'
-            self.process = self.programs.spawn("unshare", "--mount", "--net", "--propagation", "private", "sh", "-c", script, "sh",
-                                               tree.root, irqbalance_program(), interval, log="daemon.log")
+            script = ('mount --bind "$1/proc" /proc && mount --bind "$1/sys" /sys && mount -t tmpfs none /run'
+                      ' && exec "$2" -f -t "$3"')
+            self.process = self.programs.spawn("unshare", "--mount", "--net", "--propagation", "private", "sh", "-c", script,
+                                               "sh", tree.root, irqbalance_program(), interval, log="daemon.log")
 
     def affinity(self, irq: int) -> set[int]:
         if self.name == "numatune":

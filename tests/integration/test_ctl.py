@@ -27,8 +27,10 @@ def test_every_verb_is_plain_and_narrow_in_a_pipe(programs, busy):
 
 @pytest.mark.parametrize("words, status, hint", [
     (["stauts"], 2, "'status'"), (["--frob"], 2, "--help"), (["explain"], 2, "Usage"), (["status", "x"], 2, "Usage"),
-    (["reload"], 1, "systemctl start"), (["--root", "/nonexistent"], 1, "No such file"), (["--root", "/usr"], 1, "proc/ and sys/"),
-    (["top"], 1, "terminal"), (["run", "-N", "0"], 2, "Usage"), (["--config", "/nonexistent", "check"], 1, "cannot be read")])
+    (["reload"], 1, "systemctl start"), (["--root", "/nonexistent"], 1, "No such file"),
+    (["--root", "/usr"], 1, "proc/ and sys/"),
+    (["top"], 1, "terminal"), (["run", "-N", "0"], 2, "Usage"),
+    (["--config", "/nonexistent", "check"], 1, "cannot be read")])
 def test_errors_say_what_to_do(programs, words, status, hint):
     assert hint in programs.run(programs.ctl, *words, status=status).stderr
 
@@ -108,9 +110,10 @@ def test_top_in_a_terminal(programs, busy, terminal):
     wait_for(lambda: shows("ended 0"))
 
 
-@pytest.mark.parametrize("variables, coloured", [("PAGER='sed s/^/paged:/'", True), ("PAGER='sed s/^/paged:/' NO_COLOR=1", False)])
+@pytest.mark.parametrize("variables, coloured", [("", True), ("NO_COLOR=1", False)])
 def test_colour_and_pager_on_a_terminal(programs, busy, terminal, variables, coloured):
-    terminal("new-session", "-d", f"{variables} {programs.ctl} --root {busy.root} devices; echo ended; sleep 60")
+    terminal("new-session", "-d",
+             f"PAGER='sed s/^/paged:/' {variables} {programs.ctl} --root {busy.root} devices; echo ended; sleep 60")
     wait_for(lambda: "ended" in terminal("capture-pane", "-p"))
     screen = terminal("capture-pane", "-pe")
     assert "paged:eth1" in screen and ("\033[" in screen) == coloured

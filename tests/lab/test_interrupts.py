@@ -115,7 +115,7 @@ def test_revert_is_exact_after_kill(guest):
     guest.until(guest.aligned)
     first = guest.main_pid()
     guest.sh(f"kill -9 {first}")
-    guest.until(lambda: guest.main_pid() not in (0, first))
+    guest.until(lambda: guest.main_pid() not in (0, first) and guest.attempt("systemctl is-active numad-tune")[0] == 0)
     assert "paused" in guest.sh("numatunectl revert")
     assert guest.affinities() == before
     guest.sh("systemctl restart numad-tune")

@@ -91,22 +91,23 @@ def test_a_snapshot_plans_like_its_host_and_keeps_secrets(guest):
     guest.sh("numatunectl pause")
     guest.misplace()
     guest.write("/etc/numatune.conf", "# hunter2\n[service t-app]\nnear = ip:198.18.2.1\n[device block:nvme0n1]\nnode = 0")
-    guest.sh("rm -rf /tmp/s*.gz /tmp/tree; numatunectl snapshot /tmp/s.tar.gz; mkdir /tmp/tree; tar xf /tmp/s.tar.gz -C /tmp/tree")
+    guest.sh("cd /tmp; rm -rf s.tar.gz tree; numatunectl snapshot s.tar.gz; mkdir tree; tar xf s.tar.gz -C tree")
     assert decisions(guest.report("--root /tmp/tree plan")) == decisions(guest.report("plan"))
     assert guest.attempt("grep -rlE 'hunter2|198[.]18|52:54:00|root=' /tmp/tree") == (1, "")
 
 
 def test_hostile_names_stay_harmless(guest):
-    guest.undo("ip link set $(ls /sys/class/net | grep -a ^e.*x$) name em0; ip link set em0 up")
+    guest.undo('e=$(ls /sys/bus/pci/drivers/e1000e/*/net); ip link set "$e" down; ip link set "$e" name em0 up')
     guest.sh(r"""ip link set em0 down; ip link set em0 name "$(printf 'e\033[2J\377"x')" """)
-    guest.run_unit("t-app", r"""sh -c 'exec /usr/bin/python3 -c "import time; open(\"/proc/self/comm\", \"wb\").write(b\"\\033]0;\\377\"); time.sleep(99)"'""",
-                   "CPUAffinity=1")
+    guest.write("/tmp/hostile", r"printf '\033]0;\377' >/proc/$$/comm; sleep 99; true")
+    guest.run_unit("t-app", "taskset -c 1 sh /tmp/hostile")
     guest.start("[service t-app]\nnear = lan1\n[device driver:e1000e]\nphyscpubind = 1")
     for command in ("numatunectl devices", "numatunectl metrics", "numatunectl --json", "numatunectl services",
                     "journalctl -u numad-tune -n 20 -a -o cat"):
         output = guest.sh(command)
         assert "\033" not in output and "\ufffd" not in output, command
     assert r"e\x1b[2J\xff" in guest.sh("numatunectl devices")
+    assert r"\x1b]0;\xff" in guest.sh("numatunectl services")
     guest.sh("busctl call org.numatune.Manager1 /org/numatune/Manager1 org.freedesktop.DBus.ObjectManager GetManagedObjects")
 
 

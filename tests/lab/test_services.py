@@ -107,7 +107,7 @@ def test_drop_ins_come_and_go_with_their_rule(guest):
     assert "bind:1" in guest.read(f"/proc/{guest.main_pid('redis-server')}/numa_maps")
 
     guest.sh("numatunectl resume; for cpu in 4 5 6 7; do echo 0 >/sys/devices/system/cpu/cpu$cpu/online; done")
-    guest.until(lambda: "CPUAffinity=0-3" in guest.sh("systemctl show -p CPUAffinity redis-server"))
+    guest.until(lambda: guest.sh("systemctl show -P CPUAffinity redis-server") == "")
     guest.sh("systemctl restart redis-server; for cpu in 4 5 6 7; do echo 1 >/sys/devices/system/cpu/cpu$cpu/online; done")
     guest.until(lambda: guest.runs_on("redis-server.service", NODE[1]))
     guest.reload("")

@@ -87,7 +87,8 @@ unsigned fixture_apply(World *world, const Plan *plan) {
                 IrqRecord *record = world_record(world, irq);
 
                 if (entry->move_to) {
-                        plan_note_move(plan, world, &plan->devices.items[irq->device->index], irq, packed_single(irq->affinity), record);
+                        plan_note_move(plan, world, &plan->devices.items[irq->device->index], irq,
+                                       packed_single(irq->affinity), record);
                         must(packed_copy(&irq->affinity, entry->move_to) >= 0);
                         n_moved++;
                 }
