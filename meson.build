@@ -14,7 +14,7 @@ add_project_link_arguments('-Wl,--gc-sections', language: 'c')
 
 libsystemd = dependency('libsystemd', version: '>= 249')
 libnl = [dependency('libnl-3.0'), dependency('libnl-genl-3.0'), dependency('libnl-route-3.0')]
-hwloc = dependency('hwloc', version: '>= 2.7')
+hwloc = dependency('hwloc', version: '>= 2.8')
 json_c = dependency('json-c', version: '>= 0.15')
 inih = dependency('inih')
 

@@ -117,6 +117,7 @@ int verb_status(Ctl *ctl) {
         n_shown = pick_findings(ctl->report, findings);
         n_findings = field_length(ctl->report, "findings");
         n_services = field_length(ctl->report, "services");
+        n_shown = MIN(n_shown, n_services > 2 ? 1U : FINDINGS_SHOWN);
         room -= n_services > 0 ? 2 + (int) MIN(n_services, (size_t) SERVICES_SHOWN + 1) : 0;
         room -= n_shown > 0 ? 2 + 4 * (int) n_shown : 0;
 

@@ -66,14 +66,14 @@ static int run_script(Job *job, const char *script, const Question *question, ch
         usec_t deadline = now() + TIME_LIMIT;
         int pipe_ends[2], r, status;
         size_t size = 0;
-        pid_t pid;
+        pid_t pid = -1;
 
         if (pipe2(pipe_ends, O_CLOEXEC) < 0)
                 return negative_errno();
         _cleanup_close_ int input = pipe_ends[0];
         r = spawn(script, question, pipe_ends[1], &pid);
         close(pipe_ends[1]);
-        if (r < 0)
+        if (r != 0)
                 return r;
 
         for (bool open = true; now() < deadline && !job->manager->scripts.cancelled;) {

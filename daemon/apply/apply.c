@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "state/state-file.h"
 
+#define PLACEMENT_ID_FIELD "MESSAGE_ID=5c1f3a0e9b7d4e2a8f6b0d4c7e19a352"
+
 char *describe_cpus(Set cpus, char buffer[static 64]) {
         char list[SET_TEXT_MAX];
 
@@ -17,7 +19,7 @@ int announce(const Applier *applier, const char *kind, const char *subject, Caus
 
         log_full(LOG_INFO, 0,
                  (const char *const[]){
-                         "MESSAGE_ID=" MESSAGE_ID_PLACEMENT,
+                         PLACEMENT_ID_FIELD,
                          FORMAT(fields[0], "NUMATUNE_%s=%s", streq(kind, "device") ? "DEVICE" : "SERVICE", subject),
                          FORMAT(fields[1], "NUMATUNE_CAUSE=%s", cause_name(cause)),
                          FORMAT(fields[2], "NUMATUNE_CPUS=%s", cpus), FORMAT(fields[3], "NUMATUNE_MOVES=%s", detail),

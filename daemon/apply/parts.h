@@ -4,8 +4,6 @@
 
 #include "apply/apply.h"
 
-#define MESSAGE_ID_PLACEMENT "5c1f3a0e9b7d4e2a8f6b0d4c7e19a352"
-
 int irqs_note_originals(Applier *applier);
 int irqs_write(Applier *applier);
 int threads_note_originals(Applier *applier);

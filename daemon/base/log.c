@@ -21,10 +21,10 @@ static bool stderr_is_journal(void) {
 static int send_to_journal(int level, const char *message, const char *const fields[]) {
         char texts[FIELDS_MAX][2048];
         struct iovec vector[FIELDS_MAX];
-        int n = 0;
+        int n = 2;
 
-        FORMAT(texts[n++], "MESSAGE=%s", message);
-        FORMAT(texts[n++], "PRIORITY=%d", level);
+        FORMAT(texts[0], "MESSAGE=%s", message);
+        FORMAT(texts[1], "PRIORITY=%d", level);
         for (; fields && *fields && n < FIELDS_MAX; fields++, n++)
                 text_escape(*fields, texts[n], sizeof(texts[n]));
         for (int i = 0; i < n; i++)

@@ -35,7 +35,7 @@ static int on_name_reply(sd_bus_message *reply, void *userdata, sd_bus_error *un
 
         /* In the queue for the name, we get it as soon as its owner leaves. */
         bus->named = !error;
-        if (sd_bus_error_has_name(error, SD_BUS_ERROR_ACCESS_DENIED) && ++bus->n_refusals <= 2) {
+        if (error && sd_bus_error_has_name(error, SD_BUS_ERROR_ACCESS_DENIED) && ++bus->n_refusals <= 2) {
                 /* Straight after an installation, the bus may not have read our policy yet. */
                 if (bus->n_refusals == 1 &&
                     sd_bus_call_method_async(bus->connection, NULL, "org.freedesktop.DBus", "/org/freedesktop/DBus",

@@ -66,7 +66,7 @@ static Quota quota_begin(const Placer *placer, const Spread *spread, Share *shar
 
 static bool quota_admits(const Quota *quota, const Topology *topology, int cpu) {
         const Share *core = &quota->shares[topology->cpus[cpu].core];
-        unsigned most_per_cpu = quota->cpu_each ? 1 : DIV_ROUND_UP(quota->most_per_core, core->threads);
+        unsigned most_per_cpu = quota->cpu_each ? 1 : DIV_ROUND_UP(quota->most_per_core, MAX(core->threads, 1U));
 
         return core->on_core < quota->per_core + (quota->spare > 0) && quota->shares[cpu].on_cpu < most_per_cpu;
 }

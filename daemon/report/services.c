@@ -130,7 +130,7 @@ void report_services(Reporter *reporter) {
 
         FOREACH(service, reporter->plan->services) {
                 const char *title = INSTANCE_TITLE(service->instance);
-                bool idle = service->instance->rule != previous;
+                bool idle = !previous || service->instance->rule != previous;
 
                 if (service->standby)
                         continue;

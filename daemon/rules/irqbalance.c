@@ -118,7 +118,7 @@ static char *next_statement(char **rest, unsigned *n_lines) {
                         comment = true;
                 else if (!comment &&
                          (quote ? *p == quote : (*p == '"' || *p == '\'') && p > start && strchr("= \t", p[-1])))
-                        quote = quote ? '\0' : *p;
+                        quote = (char) (quote ? '\0' : *p);
         }
         *rest = *p ? p + 1 : NULL;
         *p = '\0';

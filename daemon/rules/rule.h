@@ -94,8 +94,8 @@ Rule *rule_new(RuleKind kind, const char *name, const char *file, unsigned line)
 void rule_free(Rule *rule);
 DEFINE_CLEANUP(Rule *, rule_free)
 
-/* A NULL value is a key that stands alone. Gives -EINVAL with what was expected. */
-int rule_assign(RuleWriter *writer, const char *key, const char *value, Reason *why);
+/* A NULL `typed` value is a key that stands alone. Gives -EINVAL with what was expected. */
+int rule_assign(RuleWriter *writer, const char *name, const char *typed, Reason *why);
 /* Fills in a service's defaults, once all of its keys are there. */
 int rule_finish(Rule *rule, Reason *why);
 

@@ -162,7 +162,7 @@ int split_words(const char *text, Strings *ret, Reason *why) {
 
                 for (; *p && (quote || !is_blank(*p)); p++)
                         if (quote ? *p == quote : *p == '"' || *p == '\'')
-                                quote = quote ? '\0' : *p;
+                                quote = (char) (quote ? '\0' : *p);
                         else if (!quote && p[0] == '\\' && p[1])
                                 *end++ = *++p;
                         else

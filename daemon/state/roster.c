@@ -279,8 +279,7 @@ static int settle_members(const Roster *roster, State *state, const Host *host) 
         FOREACH(slot, members->all) {
                 Member *member = *slot;
 
-                r = r ?: member_classify_tasks(member, &online, &roster->unpinned,
-                                                     drop_in_cpus(state, member));
+                r = r ?: member_classify_tasks(member, &online, &roster->unpinned, drop_in_cpus(state, member));
                 if (r < 0 ||
                     (member->seen && member->tasks.n > 0 && (member->instances.n > 0 || member_carries_ours(member))))
                         members->all.items[kept++] = member;

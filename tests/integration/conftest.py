@@ -13,7 +13,8 @@ from support.tree import Host
 @pytest.fixture
 def scratch():
     """Short enough for a socket's path, and in memory where that is possible."""
-    folder = Path(tempfile.mkdtemp(prefix="numatune-", dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None))
+    roomy = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 1 << 30
+    folder = Path(tempfile.mkdtemp(prefix="numatune-", dir="/dev/shm" if roomy else None))
     yield folder
     shutil.rmtree(folder)
 

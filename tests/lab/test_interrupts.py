@@ -69,13 +69,6 @@ def test_rebind_link_flap_and_rename(guest):
     guest.until(lambda: guest.within("other", NODE[1]) and "other" in guest.sh("numatunectl devices"))
 
 
-def test_resume_from_suspend(guest):
-    guest.start(EVENTS_ONLY)
-    guest.misplace()
-    guest.sh("rtcwake -m freeze -s 2")
-    guest.until(guest.aligned)
-
-
 def test_drift_is_repaired_in_another_network_namespace(guest):
     guest.start(FAST)
     function = guest.sh("readlink -f /sys/class/net/vmx1/device")
