@@ -84,6 +84,7 @@ int manager_take_lock(Manager *manager) {
                                            "drive it, or stop it first.");
 
         manager->coherent = false;
+        manager_schedule_pass(manager);
         r = world_load_state(&manager->world, true);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the state");

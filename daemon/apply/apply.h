@@ -12,8 +12,8 @@ typedef struct Applier {
         const Plan *plan;
         Cause cause; /* of the moves that have none of their own */
         usec_t time;
-        bool move_irqs;
-        bool thorough; /* also compare steering and drop-ins with what is there, which costs reads */
+        bool move_irqs; /* and steer, which follows them */
+        bool thorough;  /* also compare steering and drop-ins with what is there, which costs reads */
 
         /* What came of it. */
         int store_error;

@@ -65,7 +65,7 @@ int steering_note_originals(Applier *applier) {
         State *state = &applier->world->state;
         char value[SET_TEXT_MAX];
 
-        if (!applier->thorough)
+        if (!applier->thorough || !applier->move_irqs)
                 return 0;
         FOREACH(knob, applier->plan->knobs) {
                 _cleanup_free_ char *copy = NULL;
@@ -124,7 +124,7 @@ int steering_write(Applier *applier) {
         char message[100];
         int r = 0;
 
-        if (!applier->thorough)
+        if (!applier->thorough || !applier->move_irqs)
                 return 0;
         restore_unwanted(applier);
 

@@ -62,6 +62,8 @@ static int note_meaningless(IrqbalanceFlags *flags, int letter) {
         const struct option *option = options;
         char name[32];
 
+        if (flags->to_command && strchr("odfjsV", letter))
+                return 0;
         while (option->val != letter)
                 option++;
         return strings_add_unique(&flags->meaningless, FORMAT(name, "--%s", option->name));

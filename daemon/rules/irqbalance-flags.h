@@ -14,6 +14,7 @@ typedef struct IrqbalanceFlags {
         char *script, *pid_file;
         usec_t interval; /* 0 if not given */
         bool oneshot, foreground, version;
+        bool to_command; /* set by the caller: they were given to the command, to which those three mean something */
         Strings meaningless; /* accepted, but of no consequence to the daemon */
 } IrqbalanceFlags;
 

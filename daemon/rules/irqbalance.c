@@ -183,8 +183,10 @@ int64_t irqbalance_files_fingerprint(const IrqbalanceFiles *files) {
 static int apply_request(Irqbalance *settings, const IrqbalanceRequest *request, const Topology *topology,
                          Reason *why) {
         static const char command[] = "the irqbalance command", socket[] = "irqbalance's socket";
-        int r = irqbalance_flags_parse(&settings->flags, &request->arguments, why);
+        int r;
 
+        settings->flags.to_command = true;
+        r = irqbalance_flags_parse(&settings->flags, &request->arguments, why);
         if (isempty(settings->flags_origin))
                 FORMAT(settings->flags_origin, "%s", command);
         if (r >= 0)

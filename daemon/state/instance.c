@@ -47,7 +47,7 @@ int instance_resolve(Instance *instance, const Host *host, const DeviceMatches *
         int r = target_resolve(host, matches, &instance->settings,
                                instance->unit && unit_instance(instance->unit, name) ? name : NULL, &instance->target);
 
-        if (r >= 0 && instance->unit)
+        if (r >= 0 && instance->unit && !instance->resolved)
                 r = unit_read_own_placement(&host->root, instance->unit, &instance->own_placement);
         if (r < 0)
                 return r;

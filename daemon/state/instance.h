@@ -25,7 +25,7 @@ struct Instance {
         bool overridden; /* a later rule has taken over what this one matches */
         Settings settings;
         Target target;
-        bool resolved;
+        bool resolved;             /* its unit files have been read, and its target at least once */
         const char *own_placement; /* the setting with which its unit places itself */
         PackedSet *cpuset;         /* if one narrows its cgroup */
         VECTOR(Member *) members;

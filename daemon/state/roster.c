@@ -405,7 +405,7 @@ int roster_list_units(Roster *roster, const Root *root, const DropIns *existing)
                 const char *pattern = rule_text(service->rule, KEY_UNIT);
 
                 FOREACH(instance, service->instances)
-                        (*instance)->listed = false;
+                        (*instance)->listed = (*instance)->resolved = false;
                 if (!sets_policy_for_unit(service->rule))
                         continue;
                 if (!listed && units_list(root, &units) < 0)

@@ -152,7 +152,7 @@ static int refresh_services(World *world, Stale stale, usec_t time) {
         vector_done(&world->sightings);
         if (!world->services_off)
                 drop_finished_registrations(world);
-        return roster_resolve(roster, &world->host, &world->matches, stale & (STALE_SELECTORS | STALE_UNITS), time);
+        return roster_resolve(roster, &world->host, &world->matches, stale & STALE_SELECTORS, time);
 }
 
 static Stale with_consequences(Stale stale) {

@@ -105,10 +105,12 @@ def test_irqbalance_ui(guest):
         return guest.until(lambda: word in guest.sh("tmux capture-pane -p"))
 
     guest.sh("tmux new-session -d -x 160 -y 100 /root/irqbalance-ui")
-    shows("NUMA node 1")
+    shows("NUMA NODE, number 1")
     guest.sh("tmux send-keys F4")
     shows("BANNED")
-    guest.sh("tmux send-keys c; sleep 2; tmux send-keys Enter")
+    guest.sh("tmux send-keys c")
+    shows("toggle ban with Enter")
+    guest.sh("tmux send-keys Enter s")
     guest.until(lambda: off(guest, {0}))
     guest.sh("tmux kill-server")
 
