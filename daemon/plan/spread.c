@@ -189,9 +189,6 @@ static int keep_masks(Placer *placer, const Spread *spread, Share *shares) {
         const Settings *settings = &world_match(placer->world, spread->device->device)->settings;
         Set allowed = set_or(spread->tier, spread->overflow ? (Set){} : unpack(spread->device->spill));
 
-        /* Offline CPUs in a mask do no harm; it is looked at again when they return. */
-        allowed = set_or(allowed, set_minus(placer->topology->possible, placer->topology->online));
-
         UNITS_FOREACH(unit, spread) {
                 if (unit->narrow || unit->placed)
                         continue;
