@@ -56,13 +56,19 @@ int irqs_note_originals(Applier *applier) {
         FOREACH(irq, world->host.inventory.irqs) {
                 IrqRecord *record = world_record(world, irq);
 
-                if (!plan_of_irq(applier->plan, world, irq)->move_to || record->original_saved)
+                /* Also of one that is well placed: by the time it needs a write, something has changed it. */
+                if (!irq_reason_is_placed(plan_of_irq(applier->plan, world, irq)->reason) || record->original_saved)
                         continue;
                 if (packed_copy(&record->original, irq->affinity) < 0)
                         return -ENOMEM;
                 world->state.records.changed = true;
         }
         return 0;
+}
+
+static void forget_original(IrqRecord *record) {
+        free(TAKE_PTR(record->original));
+        record->original_saved = false;
 }
 
 static void back_off(const Applier *applier, IrqRecord *record, unsigned doublings) {
@@ -95,8 +101,7 @@ static void note_refusal(Applier *applier, const Irq *irq, const PackedSet *cpus
         world->state.history.refused_writes++;
         if (applier->cause != CAUSE_REVERT && means_immovable(error) && (error != -EACCES || world->host.root.live)) {
                 record->probe = PROBE_IMMOVABLE;
-                record->original_saved = false;
-                free(TAKE_PTR(record->original));
+                forget_original(record);
         } else if (applier->cause != CAUSE_REVERT && error == -ENOSPC) {
                 world->state.records.full_cpus = set_or(world->state.records.full_cpus, unpack(cpus));
                 world->state.records.full_until = applier->time + FULL_FOR;
@@ -148,13 +153,15 @@ static int settle(const Applier *applier, const Irq *irq, const IrqPlan *plan) {
         if ((!placed && !irq_reason_is_left_alone(plan->reason)) || plan->reason == REASON_SCRIPT_PENDING)
                 return 0;
         if (applier->cause == CAUSE_REVERT) {
-                free(TAKE_PTR(record->original));
-                record->original_saved = false;
+                forget_original(record);
                 record->corrections = record->balanced_at = record->retry_at = 0;
         }
         record->change = placed ? CHANGE_NONE : CHANGE_NEW;
         if (packed_equal(record->placed, placed) && record->foreign == foreign)
                 return 0;
+        /* It has passed to somebody else without our ever moving it, so there is nothing to undo. */
+        if ((foreign || !placed) && packed_equal(record->original, record->placed))
+                forget_original(record);
         record->foreign = foreign;
         applier->world->state.records.changed = true;
         return packed_copy(&record->placed, placed);

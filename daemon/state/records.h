@@ -36,7 +36,7 @@ typedef struct IrqRecord {
         unsigned number;
         uint64_t generation;
         char *device;
-        PackedSet *original; /* before our first write */
+        PackedSet *original; /* as we first found it */
         bool original_saved;
         PackedSet *placed; /* what we wrote or accepted */
         bool foreign;      /* `placed` is somebody else's choice */

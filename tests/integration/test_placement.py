@@ -175,3 +175,15 @@ def test_a_link_cannot_lead_a_write_out_of_the_tree(programs, host, scratch):
     path.symlink_to(outside)
     programs.oneshot(host.root)
     assert outside.read_text() == "0\n"
+
+
+def test_revert_leads_back_to_what_was_first_found(programs, host, place):
+    corrected, adopted = host.devices["eth1"][:2]
+    host.set_affinity(corrected, "4")
+    host.set_affinity(adopted, "6")
+    place()
+    host.set_affinity(corrected, "0")
+    host.set_affinity(adopted, "7")
+    place()
+    programs.oneshot(host.root, "--revert")
+    assert (host.affinity(corrected), host.affinity(adopted)) == ({4}, {7})

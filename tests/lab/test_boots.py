@@ -4,9 +4,9 @@ from support.common import cpus
 from support.guest import ALL, BROKER, NICS
 
 
-def revert_is_exact(guest, before):
+def check_revert(guest, before):
     guest.sh("numatunectl revert")
-    return guest.affinities() == before and guest.log("warning") == []
+    assert guest.affinities() == before and guest.log("warning") == []
 
 
 @pytest.mark.boot("--nodes", "4", "--cores", "2", "--threads", "1", "--append", "isolcpus=3")
@@ -19,7 +19,8 @@ def test_four_nodes_and_an_isolated_cpu(guest):
     guest.until(lambda: guest.within("lan1", ALL - {2, 3}))
     guest.write("/sys/devices/system/cpu/cpu2/online", "1")
     guest.until(lambda: guest.within("lan1", {2}) and guest.runs_on(unit, {2}))
-    assert revert_is_exact(guest, before) and guest.runs_on(unit, cpus("0-2,4-7"))
+    check_revert(guest, before)
+    assert guest.runs_on(unit, cpus("0-2,4-7"))
 
 
 @pytest.mark.boot("--append", "numa=off")
@@ -32,4 +33,4 @@ def test_numa_off(guest):
     assert len({min(guest.irqs("lan1")[irq]) // 2 for irq in guest.receive_irqs("lan1")}) == 4
     assert all(guest.within(device, ALL) for device in NICS)
     assert guest.service("t-app")["state"] == "no-effect"
-    assert revert_is_exact(guest, before)
+    check_revert(guest, before)
