@@ -105,7 +105,7 @@ class Guest:
 
     def reset(self) -> None:
         self.sh(RESET)
-        self.since = self.sh("journalctl -q -n0 --show-cursor").removeprefix("-- cursor: ")
+        self.since = self.sh("logger reset; journalctl --sync; journalctl -q -n0 --show-cursor").removeprefix("-- cursor: ")
 
     def start(self, rules: str = "") -> None:
         self.write("/etc/numatune.conf", rules)
@@ -129,7 +129,8 @@ class Guest:
         return next(entry for entry in self.report("services")["services"] if entry["name"] == name)
 
     def log(self, priority: str = "debug") -> list[str]:
-        after = f"--after-cursor {shlex.quote(self.since)}" if self.since else "-b"
+        # With a filter, --after-cursor would skip the first line that matches.
+        after = f"--cursor {shlex.quote(self.since)}" if self.since else "-b"
         return self.sh(f"journalctl --sync; journalctl -q -o cat -p {priority} {after} _COMM=numad-tune").splitlines()
 
     def until(self, condition: Callable[[], T], timeout: float = 40) -> T:
