@@ -109,7 +109,8 @@ static void note_refusal(Applier *applier, const Irq *irq, const PackedSet *cpus
         } else {
                 if (topology_changed(&world->host.topology, &world->host.root))
                         world->stale |= STALE_TOPOLOGY;
-                else if (record->n_refusals++ == 0 || applier->cause == CAUSE_REVERT)
+                /* A write that reads back otherwise has usually just raced with the driver. */
+                else if (record->n_refusals++ == (error == -EAGAIN ? 2 : 0) || applier->cause == CAUSE_REVERT)
                         outcome->first_refusal = error;
                 record->refusal = -error;
                 back_off(applier, record, record->n_refusals);

@@ -42,8 +42,9 @@ static int note_original(World *world, const ThreadMove *move) {
                 return r;
         world->state.changed |= task->pinned || task->original;
         free(TAKE_PTR(task->original));
-        if (set_equal(set_and(unpack(move->member->claim->original), world->host.topology.online),
-                      unpack(task->affinity)))
+        /* While CPUs come and go, "anywhere" reads differently from one moment to the next. */
+        if (task->ownership == TASK_FREE ? set_within(unpack(task->affinity), unpack(move->member->claim->original))
+                                         : packed_equal(move->member->claim->original, task->affinity))
                 return 0;
         world->state.changed = true;
         return packed_copy(&task->original, task->affinity);
