@@ -41,7 +41,8 @@ static int connect_to_systemd(Systemd *systemd) {
             (r = sd_bus_set_address(systemd->bus, "unix:path=/run/systemd/private")) < 0 ||
             (r = sd_bus_add_filter(systemd->bus, NULL, on_message, systemd)) < 0 ||
             (r = sd_bus_start(systemd->bus)) < 0 ||
-            (r = sd_bus_attach_event(systemd->bus, systemd->event, SD_EVENT_PRIORITY_NORMAL)) < 0) {
+            (sd_event_get_state(systemd->event) != SD_EVENT_FINISHED &&
+             (r = sd_bus_attach_event(systemd->bus, systemd->event, SD_EVENT_PRIORITY_NORMAL)) < 0)) {
                 systemd_done(systemd);
                 return r;
         }
