@@ -120,7 +120,12 @@ void print_folded(Tone tone, const char *label, const char *format, ...) {
                 size_t length = strlen(p);
 
                 if (length > room) {
-                        const char *blank = memrchr(p, ' ', room + 1), *comma = memrchr(p, ',', room);
+                        const char *blank = NULL, *comma = NULL;
+
+                        for (const char *q = p; q <= p + room; q++) {
+                                blank = *q == ' ' ? q : blank;
+                                comma = *q == ',' && q < p + room ? q : comma;
+                        }
 
                         /* A path stays whole, so that it can be copied; a list of CPUs need not. */
                         length = blank ? (size_t) (blank - p) : comma ? (size_t) (comma + 1 - p) : strcspn(p, " ");
