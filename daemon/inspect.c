@@ -18,7 +18,6 @@
  * then, the old mask comes back, and nobody is told. A script that puts the old mask back looks the
  * same, so the CPU must also be crowded enough for that to be likely. */
 static void note_late_refusal(World *world, const Irq *irq, const IrqRecord *record) {
-        Records *records = &world->state.records;
         int cpu = packed_single(record->placed), n_there = 0;
 
         if (!world->host.root.live || !record->replaced || record->corrections > 0 ||
@@ -26,10 +25,8 @@ static void note_late_refusal(World *world, const Irq *irq, const IrqRecord *rec
                 return;
         FOREACH(other, world->host.inventory.irqs)
                 n_there += irq_serving_cpu(&world->host.topology, other) == cpu;
-        if (n_there < VECTOR_BUDGET / 2)
-                return;
-        set_add(&records->full_cpus, cpu);
-        records->full_until = now() + 5 * USEC_PER_MINUTE;
+        if (n_there >= VECTOR_BUDGET / 2)
+                records_mark_full(&world->state.records, set_of(cpu), now());
 }
 
 static bool check_affinity(World *world, Irq *irq) {
@@ -68,7 +65,8 @@ static bool inspect_irqs(Manager *manager) {
                 Irq *irq = &inventory->irqs.items[i];
                 const IrqRecord *record = world_record(world, irq);
                 IrqLoad load = load_of_irq(&world->host.load, irq->number);
-                bool swept = (i + n - manager->sweep % n) % n<n_swept, fired = load.rate> 0;
+                bool swept = (i + n - manager->sweep % n) % n < n_swept;
+                bool fired = load.rate > 0;
 
                 n_known_firing += fired;
                 wanted |= load.rate > QUIET_RATE || record->corrections > 0;

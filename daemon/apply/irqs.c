@@ -5,7 +5,6 @@
 #include "host/interrupts.h"
 
 #define AFFINITY_PATH "proc/irq/%u/smp_affinity_list"
-#define FULL_FOR (5 * USEC_PER_MINUTE)
 #define BACKOFF_DOUBLINGS_MAX 12
 
 /* What a pass did to one device. */
@@ -103,8 +102,7 @@ static void note_refusal(Applier *applier, const Irq *irq, const PackedSet *cpus
                 record->probe = PROBE_IMMOVABLE;
                 forget_original(record);
         } else if (applier->cause != CAUSE_REVERT && error == -ENOSPC) {
-                world->state.records.full_cpus = set_or(world->state.records.full_cpus, unpack(cpus));
-                world->state.records.full_until = applier->time + FULL_FOR;
+                records_mark_full(&world->state.records, unpack(cpus), applier->time);
                 applier->out_of_vectors = true;
         } else {
                 if (topology_changed(&world->host.topology, &world->host.root))

@@ -4,6 +4,7 @@
 
 /* An interrupt that is left in peace for this many intervals is no longer contested. */
 #define PEACE_INTERVALS 10
+#define FULL_FOR (5 * USEC_PER_MINUTE)
 
 static void irq_record_done(IrqRecord *record) {
         free(record->device);
@@ -123,6 +124,11 @@ void records_observe(Records *records, const Inventory *inventory, usec_t time, 
                                 record->retry_at = 0;
                 }
         }
+}
+
+void records_mark_full(Records *records, Set cpus, usec_t time) {
+        records->full_cpus = set_or(records->full_cpus, cpus);
+        records->full_until = time + FULL_FOR;
 }
 
 void records_touch(Records *records, const char *id, usec_t until) {

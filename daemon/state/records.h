@@ -89,6 +89,8 @@ int records_sync(Records *records, const Inventory *inventory);
 void records_observe(Records *records, const Inventory *inventory, usec_t time, usec_t interval);
 /* A NULL id touches every device. */
 void records_touch(Records *records, const char *id, usec_t until);
+/* The kernel found no vector on these CPUs, so nothing new goes there for a while. */
+void records_mark_full(Records *records, Set cpus, usec_t time);
 DeviceRecord *records_device(const Records *records, const char *id);
 void records_done(Records *records);
 
