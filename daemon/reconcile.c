@@ -14,6 +14,7 @@
 #define REST_MAX (500 * USEC_PER_MSEC)
 #define REST_AFTER_BYSTANDERS (40 * USEC_PER_MSEC)
 #define MEASURE_AFTER (600 * USEC_PER_MSEC)
+#define RETRY_AFTER (5 * USEC_PER_SEC)
 
 static void log_irqbalance_remarks(Manager *manager) {
         const World *world = &manager->world;
@@ -167,9 +168,10 @@ static int conclude(Manager *manager, int r) {
         manager->cause = CAUSE_DRIFT;
         manager->stale_since = 0;
         manager->world.state.history.passes++;
-        if (r < 0)
+        if (r < 0) {
                 manager->coherent = false;
-        else if (manager->world.stale || manager->world.sightings.n > 0)
+                manager_wake_at(manager, now() + RETRY_AFTER);
+        } else if (manager->world.stale || manager->world.sightings.n > 0)
                 manager_schedule_pass(manager);
         if (manager->news || !manager->ready || manager->bus.unanswered.n > 0)
                 manager_check_progress(manager);

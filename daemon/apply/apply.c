@@ -49,5 +49,5 @@ int apply_plan(Applier *applier) {
         applier->store_error = state_store(state, root);
         r = irqs_write(applier) ?: threads_write(applier) ?: steering_write(applier) ?: drop_ins_write(applier);
         applier->store_error = state_store(state, root);
-        return r;
+        return r ?: root_shortage(root);
 }

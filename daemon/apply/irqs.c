@@ -182,9 +182,10 @@ static int move_irq(Applier *applier, Irq *irq, Outcome *outcome) {
                     ?: write_affinity(&applier->world->host.root, irq, plan->move_to);
         if (r < 0) {
                 free(TAKE_PTR(record->replaced));
-                if (r != -ENOMEM)
-                        note_refusal(applier, irq, plan->move_to, r, outcome);
-                return only_oom(r);
+                if (is_shortage(r))
+                        return r;
+                note_refusal(applier, irq, plan->move_to, r, outcome);
+                return 0;
         }
         note_move(applier, irq, plan, outcome);
         return settle(applier, irq, plan);

@@ -101,32 +101,40 @@ static int set_knob(Applier *applier, const Knob *knob) {
         return 1;
 }
 
-static void restore_unwanted(Applier *applier) {
+static int restore_unwanted(Applier *applier) {
+        const Root *root = &applier->world->host.root;
         State *state = &applier->world->state;
 
         for (size_t i = state->knobs.n; i-- > 0;) {
                 Knob *original = &state->knobs.items[i];
+                int r;
 
                 if (vector_find(&applier->plan->knobs, original, knob_compare))
                         continue;
-                if (original->saved && set_knob(applier, original) < 0)
+                r = original->saved ? set_knob(applier, original) : 0;
+                if (is_shortage(r) || root_shortage(root) < 0)
+                        return root_shortage(root) ?: r;
+                if (r < 0)
                         log_warning("Cannot restore %s of queue %d to '%s'.", knob_kind_name(original->kind),
                                     original->number, original->value);
                 free(original->value);
                 vector_remove(&state->knobs, i);
                 state->changed = true;
         }
+        return 0;
 }
 
 int steering_write(Applier *applier) {
         const Knobs *knobs = &applier->plan->knobs;
         unsigned n_written = 0;
         char message[100];
-        int r = 0;
+        int r;
 
         if (!applier->thorough || !applier->move_irqs)
                 return 0;
-        restore_unwanted(applier);
+        r = restore_unwanted(applier);
+        if (r < 0)
+                return r;
 
         FOREACH(knob, *knobs) {
                 Knob *original = vector_find(&applier->world->state.knobs, knob, knob_compare);

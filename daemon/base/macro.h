@@ -58,6 +58,11 @@ static inline int negative_errno(void) {
         return r < 0 ? r : -EIO;
 }
 
+/* The kernel is short of memory or descriptors, which says nothing about the file that was asked for. */
+static inline bool is_shortage(int r) {
+        return r == -ENOMEM || r == -EMFILE || r == -ENFILE;
+}
+
 /* For facts that may be missing: every failure but a lack of memory only means "unknown". */
 static inline int only_oom(int r) {
         return r == -ENOMEM ? r : 0;

@@ -22,29 +22,45 @@
 
 int root_open(Root *root, const char *path) {
         _cleanup_free_ char *absolute = path ? realpath(path, NULL) : strdup("");
+        _cleanup_free_ atomic_int *shortage = absolute ? calloc(1, sizeof(atomic_int)) : NULL;
         int fd;
 
-        if (!absolute)
+        if (!shortage)
                 return negative_errno();
         fd = open(path ?: "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (fd < 0)
                 return negative_errno();
         if (streq(absolute, "/"))
                 absolute[0] = '\0';
-        *root = (Root){ .fd = fd, .path = TAKE_PTR(absolute), .live = !path };
+        *root = (Root){ .fd = fd, .path = TAKE_PTR(absolute), .live = !path, .shortage = TAKE_PTR(shortage) };
         return 0;
 }
 
 void root_done(Root *root) {
         closep(&root->fd);
         free(root->path);
+        free(root->shortage);
         *root = ROOT_CLOSED;
+}
+
+int root_shortage(const Root *root) {
+        return *root->shortage;
+}
+
+void root_reset_shortage(const Root *root) {
+        *root->shortage = 0;
+}
+
+static int note_result(const Root *root, int r) {
+        if (is_shortage(r))
+                *root->shortage = r;
+        return r;
 }
 
 static int open_to_read(const Root *root, const char *path) {
         int fd = openat(root->fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 
-        return fd < 0 ? negative_errno() : fd;
+        return fd < 0 ? note_result(root, negative_errno()) : fd;
 }
 
 static int read_value(const Root *root, const char *path, char *buffer, size_t size) {
@@ -56,7 +72,7 @@ static int read_value(const Root *root, const char *path, char *buffer, size_t s
                 return fd;
         length = read(fd, buffer, size - 1);
         if (length < 0)
-                return negative_errno();
+                return note_result(root, negative_errno());
         while (length > 0 && (is_blank(buffer[length - 1]) || !buffer[length - 1]))
                 length--;
         buffer[length] = '\0';
@@ -105,7 +121,7 @@ int root_read_text(const Root *root, char **ret, const char *format, ...) {
         FORMAT_PATH(path, format);
         _cleanup_close_ int fd = open_to_read(root, path);
 
-        return fd < 0 ? fd : read_all(fd, TEXT_LIMIT, ret, NULL);
+        return fd < 0 ? fd : note_result(root, read_all(fd, TEXT_LIMIT, ret, NULL));
 }
 
 int root_read_list(const Root *root, Set *ret, const char *format, ...) {
@@ -174,7 +190,7 @@ int root_open_directory(const Root *root, DIR **ret, const char *format, ...) {
 
         *ret = fd < 0 ? NULL : fdopendir(fd);
         if (!*ret)
-                return negative_errno();
+                return note_result(root, negative_errno());
         fd = -1;
         return 0;
 }

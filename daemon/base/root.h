@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 #include "base/set.h"
@@ -14,6 +15,7 @@ typedef struct Root {
         int fd;
         char *path; /* absolute; empty for the machine itself */
         bool live;  /* the running kernel is behind these files */
+        atomic_int *shortage;
 } Root;
 
 #define ROOT_CLOSED ((Root){ .fd = -1 })
@@ -21,6 +23,11 @@ typedef struct Root {
 /* A NULL path opens the machine itself. */
 int root_open(Root *root, const char *path);
 void root_done(Root *root);
+
+/* Readers take a file that they cannot read for a fact that is not there. Whoever acts on such an
+ * absence asks here first: this is the error, if a read has failed by a shortage since the last reset. */
+int root_shortage(const Root *root);
+void root_reset_shortage(const Root *root);
 
 /* Reads one short value, without its trailing blanks. Returns the length. */
 int root_read_value(const Root *root, char *buffer, size_t size, const char *format, ...) _printf_(4, 5);

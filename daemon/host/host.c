@@ -15,13 +15,14 @@ int host_open(Host *host, const char *root) {
                 return log_error_errno(r, "Cannot read %s/" FACTS_PATH, root);
 
         r = host_read_topology(host);
+        r = root_shortage(&host->root) ?: r;
         if (r == -ENODATA)
                 return log_refusal(r, "%s/sys/devices/system/cpu lists no CPUs. %s", host->root.path,
                                    root ? "--root takes a folder with a host's proc/ and sys/ in it."
                                         : "Is /sys mounted?");
         if (r == -ERANGE)
-                return log_refusal(r, "This host has CPU numbers above %d, the highest that is supported.",
-                                   SET_SIZE - 1);
+                return log_refusal(r, "This host is beyond the limits of CPU %d and node %d.", SET_SIZE - 1,
+                                   NODES_MAX - 1);
         return r < 0 ? log_error_errno(r, "Cannot read the topology") : 0;
 }
 

@@ -177,6 +177,7 @@ static int read_distances(const Root *root, const Topology *topology, Node *node
 }
 
 static int read_nodes(const Root *root, Topology *topology) {
+        Set online = {};
         bool flat;
 
         if (read_numbered_entries(root, NODE_DIR, "node", NODES_MAX, &topology->node_ids) < 0)
@@ -185,6 +186,8 @@ static int read_nodes(const Root *root, Topology *topology) {
         if (flat)
                 topology->node_ids = set_of(0);
 
+        if (root_read_list(root, &online, NODE_DIR "/online") == -ERANGE || set_last(online) >= NODES_MAX)
+                return -ERANGE;
         (void) root_read_list(root, &topology->possible_nodes, NODE_DIR "/possible");
         topology->possible_nodes =
                 set_and(set_or(topology->possible_nodes, topology->node_ids), set_range(0, NODES_MAX - 1));

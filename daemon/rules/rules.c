@@ -216,7 +216,8 @@ static int load_usual_files(Rules *rules, const Root *root, const Topology *topo
                                ? 0
                                : mistakes_add(&rules->mistakes, true, path, 0, "cannot be read: %s", strerror(errno));
 
-        r = root_list(root, &names, "%s.d", &RULES_PATH[1]);
+        root_reset_shortage(root);
+        r = root_list(root, &names, "%s.d", &RULES_PATH[1]) ?: root_shortage(root);
         FOREACH(name, names) {
                 if (r < 0 || !endswith(*name, ".conf"))
                         continue;

@@ -77,6 +77,11 @@ int textfile_clean(char *text, size_t size, const char *path, Mistakes *mistakes
         return 1;
 }
 
+static int note_unreadable(Mistakes *mistakes, const char *path, int error) {
+        return is_shortage(error) ? error
+                                  : mistakes_add(mistakes, true, path, 0, "cannot be read: %s", strerror(-error));
+}
+
 int textfile_read(const char *path, bool optional, Mistakes *mistakes, char **ret) {
         _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
         _cleanup_free_ char *text = NULL;
@@ -85,20 +90,16 @@ int textfile_read(const char *path, bool optional, Mistakes *mistakes, char **re
         int r;
 
         if (fd < 0 || fstat(fd, &before) < 0)
-                return errno == ENOENT && optional
-                               ? 0
-                               : mistakes_add(mistakes, true, path, 0, "cannot be read: %s", strerror(errno));
+                return errno == ENOENT && optional ? 0 : note_unreadable(mistakes, path, negative_errno());
         /* A pipe's writer may be slow; one with no writer reads as empty. */
         (void) fcntl(fd, F_SETFL, 0);
 
         r = read_all(fd, RULE_FILE_SIZE_MAX, &text, &size);
-        if (r == -ENOMEM)
-                return r;
         if (r == -EFBIG)
                 return mistakes_add(mistakes, true, path, 0, "the file is larger than the limit of %zu MiB",
                                     RULE_FILE_SIZE_MAX >> 20);
         if (r < 0)
-                return mistakes_add(mistakes, true, path, 0, "cannot be read: %s", strerror(-r));
+                return note_unreadable(mistakes, path, r);
         if (S_ISREG(before.st_mode) && fstat(fd, &after) == 0 && after.st_size != before.st_size)
                 return mistakes_add(mistakes, true, path, 0, "the file changed while it was being read; try again");
 

@@ -210,8 +210,8 @@ static int read_process(State *state, const Root *root, pid_t pid) {
                 member->seen = member->fresh = false;
         if (pid <= 1 || process_read(root, pid, &stat) < 0 || stat.kernel)
                 return 0;
-        if (process_read_cgroup(root, pid, cgroup) == -ESRCH)
-                return 0;
+        if (process_read_cgroup(root, pid, cgroup) == -ESRCH || root_shortage(root) < 0)
+                return root_shortage(root);
 
         member = members_ensure(&state->members, &stat);
         if (!member)
@@ -272,10 +272,12 @@ static int settle_members(const Roster *roster, State *state, const Host *host) 
         Members *members = &state->members;
         Set online = host->topology.online;
         size_t kept = 0;
-        int r = 0;
+        int r;
 
         /* The masks were read just now, and the news of a CPU's going may still be on its way. */
         (void) root_read_list(&host->root, &online, "sys/devices/system/cpu/online");
+        r = root_shortage(&host->root);
+
         FOREACH(slot, members->all) {
                 Member *member = *slot;
 

@@ -369,7 +369,7 @@ int state_load(const Root *root, const Topology *topology, bool owner, State *re
                         r = state_parse(text, topology, ret);
                 if (r >= 0)
                         ret->changed = path != paths;
-                if (r >= 0 || r == -ENOMEM)
+                if (r >= 0 || is_shortage(r))
                         return r;
                 if (r != -ENOENT && r != -ENOTDIR && owner) {
                         set_aside(root, *path, r);

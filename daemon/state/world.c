@@ -9,10 +9,9 @@ int world_open(World *world, const char *root, const char *config) {
 
         if (r < 0)
                 return r;
-        if (replace_string(&world->config, config) < 0 ||
-            rules_load(&host->root, config, &host->topology, &world->rules) < 0 ||
-            irqbalance_files_load(&host->root, &host->topology, &world->irqbalance_files) < 0)
-                return log_oom();
+        r = replace_string(&world->config, config) ?: rules_load(&host->root, config, &host->topology, &world->rules) ?: irqbalance_files_load(&host->root, &host->topology, &world->irqbalance_files);
+        if (r < 0)
+                return log_error_errno(r, "Cannot read the rules");
         world->stale = STALE_ALL & ~STALE_TOPOLOGY;
         return 0;
 }
@@ -170,20 +169,26 @@ int world_refresh(World *world, usec_t time) {
         Stale stale = world->stale = with_consequences(world->stale);
         int r = 0;
 
+        root_reset_shortage(&host->root);
         if (stale & STALE_TOPOLOGY)
                 r = host_read_topology(host);
         if (r >= 0 && (stale & STALE_ISOLATION))
                 r = isolation_read(&host->root, &host->topology, &host->isolation);
         if (r >= 0 && (stale & STALE_DEVICES))
-                r = host_read_inventory(host) ?: records_sync(&world->state.records, &host->inventory);
+                r = host_read_inventory(host) ?: root_shortage(&host->root) ?: records_sync(&world->state.records, &host->inventory);
         if (r >= 0 && (stale & STALE_IRQBALANCE))
-                r = refresh_irqbalance(world);
+                r = root_shortage(&host->root) ?: refresh_irqbalance(world);
         if (r >= 0 && (stale & STALE_SELECTORS))
                 r = device_matches_build(host, &world->rules, &world->matches);
         if (r >= 0)
                 r = refresh_services(world, stale, time);
         if (r >= 0 && world->roster.services.n > 0 && ((stale & STALE_PROCESSES) || world->state.drop_ins.n > 0))
                 r = host_read_memory(host, time);
+        if (root_shortage(&host->root) < 0) {
+                /* Instances keep what they once read from their unit's files. */
+                world_forget_rules(world);
+                return root_shortage(&host->root);
+        }
         if (r < 0)
                 return r;
 

@@ -3,7 +3,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 import xml.etree.ElementTree as xml
 
 import pytest
@@ -206,13 +205,3 @@ def test_the_manual_matches_the_introspection_data(programs, host):
         documented |= {(section.split()[0], name, signature.replace("\\", "").replace("out ", ""))
                        for name, signature in re.findall(r"^\*(\w+)\* ?\((.*)\)$", section, re.M)}
     assert documented == exported
-
-
-def test_every_allocation_of_a_pass_may_fail(host):
-    host.add_stacked("bond0", ["eth0", "eth1"], active="eth1")
-    host.add_process("x", "/system.slice/x.service", ["t1"])
-    host.write("etc/default/irqbalance", 'IRQBALANCE_BANNED_CPULIST=1\nIRQBALANCE_ARGS="-i 3"')
-    host.write("etc/numatune.conf", "[device eth1]\nxps = yes\ncores = 1\nexclusive = yes\n"
-               "[service x]\nnear = bond0\nmembind = 1\nspread = core\n[service y]\nprocess = x\nthreads = t*\ncpunodebind = 0")
-    done = subprocess.run([BUILD / "tests/unit/oom-reconcile", host.root], capture_output=True, text=True)
-    assert done.returncode == 0 and int(done.stdout.split()[0]) > 500, done.stdout

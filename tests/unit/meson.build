@@ -11,5 +11,9 @@ endforeach
 
 # This replaces malloc(), which the sanitizers do too, so it counts leaks itself.
 if get_option('b_sanitize') == 'none'
-        executable('oom-reconcile', 'oom-reconcile.c', dependencies: manager)
+        wrapped = []
+        foreach name: ['open64', 'openat64', 'pthread_create', 'pthread_join', 'hwloc_topology_init', 'hwloc_topology_load']
+                wrapped += '-Wl,--wrap=' + name
+        endforeach
+        executable('starve-reconcile', 'starve-reconcile.c', dependencies: [manager, hwloc], link_args: wrapped)
 endif
