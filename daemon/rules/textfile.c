@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: MIT */
+#include <linux/magic.h>
+#include <signal.h>
 #include <stdarg.h>
+#include <sys/vfs.h>
 
+#include "base/clock.h"
 #include "base/root.h"
 #include "rules/limits.h"
 #include "rules/textfile.h"
+
+#define WRITER_PATIENCE (500 * USEC_PER_MSEC)
 
 int mistakes_add(Mistakes *mistakes, bool grave, const char *file, unsigned line, const char *format, ...) {
         char text[1024];
@@ -77,6 +83,33 @@ int textfile_clean(char *text, size_t size, const char *path, Mistakes *mistakes
         return 1;
 }
 
+/* Network filesystems refuse a lease for reasons of their own. */
+static bool is_on_local_filesystem(int fd) {
+        static const uint32_t types[] = { EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, TMPFS_MAGIC,
+                                          OVERLAYFS_SUPER_MAGIC };
+        struct statfs filesystem;
+
+        if (fstatfs(fd, &filesystem) == 0)
+                FOREACH_ARRAY(type, types)
+                        if ((uint32_t) filesystem.f_type == *type)
+                                return true;
+        return false;
+}
+
+/* A file cut short may well parse, so ask the kernel: it refuses a read lease while anybody has the
+ * file open for writing, and holds new writers back until we close it. Where no lease can be had at
+ * all, as on somebody else's file, this gives the benefit of the doubt. */
+static bool wait_for_writers(int fd) {
+        /* A writer that comes meanwhile raises a signal, which must not be the deadly SIGIO. */
+        if (!is_on_local_filesystem(fd) || fcntl(fd, F_SETSIG, SIGURG) < 0)
+                return true;
+        for (usec_t deadline = now() + WRITER_PATIENCE; fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
+             usleep(10 * USEC_PER_MSEC))
+                if (now() > deadline)
+                        return false;
+        return true;
+}
+
 static int note_unreadable(Mistakes *mistakes, const char *path, int error) {
         return is_shortage(error) ? error
                                   : mistakes_add(mistakes, true, path, 0, "cannot be read: %s", strerror(-error));
@@ -89,8 +122,13 @@ int textfile_read(const char *path, bool optional, Mistakes *mistakes, char **re
         size_t size;
         int r;
 
-        if (fd < 0 || fstat(fd, &before) < 0)
+        if (fd < 0)
                 return errno == ENOENT && optional ? 0 : note_unreadable(mistakes, path, negative_errno());
+        if (!wait_for_writers(fd))
+                return mistakes_add(mistakes, true, path, 0,
+                                    "another program is still writing the file; try again when it has finished");
+        if (fstat(fd, &before) < 0)
+                return note_unreadable(mistakes, path, negative_errno());
         /* A pipe's writer may be slow; one with no writer reads as empty. */
         (void) fcntl(fd, F_SETFL, 0);
 

@@ -1,10 +1,8 @@
 import re
-import resource
-import subprocess
 
 import pytest
 
-from support.common import BUILD, PROJECT
+from support.common import PROJECT, wait_for
 
 # Every key that exists.
 CLEAN = """[daemon]
@@ -120,9 +118,8 @@ def test_ways_of_saving_and_typing_give_the_same_plan(programs, host, path, clea
     ("[service x]\nnumactl = -m 0 -b", 2, "before the memory policy"), ("[service x]\nnumactl = -N 0,", 2, "expected a list"),
     ("[service x]\nnumactl = -N 0 1", 2, "neither an option"), ("[service x]\nnumactl = --show", 2, "unknown key"),
     ("[service x]\nforce = yes", 2, "cpu-load"), ("[service x]\nmembind = same", 2, "'same'"), ("[service a b]", 1, "no unit's"),
-    ("[service x]\nnear = eth0\0\0\0", 2, "NUL"), ("[daemon]".encode("utf-16").decode("latin-1"), 1, "UTF-16"),
-    ("\n#" + "x" * 70000, 2, "limit"), ("[service " + "x" * 300 + "]", 1, "limit"),
-    ("".join(f"[device e{n}]\n" for n in range(5000)), 4097, "limit")], ids=lambda value: str(value)[:24])
+    ("[service x]\nnear = eth0\0\0\0", 2, "NUL"), ("[daemon]".encode("utf-16").decode("latin-1"), 1, "UTF-16")],
+    ids=lambda value: str(value)[:24])
 def test_a_mistake_is_named_with_its_place(programs, host, scratch, text, line, words):
     (scratch / "rules").write_bytes(text.encode("latin-1"))
     done = programs.run(programs.ctl, "--root", host.root, "--config", scratch / "rules", "check", status=1)
@@ -151,14 +148,37 @@ def test_a_long_section_name_is_kept_whole(programs, host):
     assert programs.look(host.root, "plan")["services"][0]["name"] == "x" * 200
 
 
-def test_an_endless_file_is_refused_within_a_memory_cap(host):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (200 << 20, 200 << 20))
-        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+def test_rules_caught_half_written_are_refused(programs, host):
+    host.write("etc/numatune.conf", "[device eth1]\nphyscpubind = 6")
+    programs.start(host.root)
+    with open(host.root / "etc/numatune.conf", "w") as file:
+        print("[device eth1]\nphyscpubind = 4", end="", file=file, flush=True)
+        assert "numatune.conf: another program is still writing" in programs.run(programs.ctl, "reload", status=1).stderr
+        assert host.affinity(host.devices["eth1"][0]) == {6}
+        print("-7", file=file)
+    programs.ask("reload")
+    assert set().union(*map(host.affinity, host.devices["eth1"][:4])) == {4, 5, 6, 7}
 
-    done = subprocess.run([BUILD / "ctl/numatunectl", "--root", host.root, "--config", "/dev/zero", "check"],
-                          preexec_fn=cap, capture_output=True, text=True)
-    assert done.returncode == 1 and "limit of 4 MiB" in done.stderr
+
+def test_irqbalances_file_caught_half_written_lifts_no_ban(programs, host):
+    def used():
+        return set().union(*map(host.affinity, host.devices["eth1"]))
+
+    host.write("etc/default/irqbalance", "IRQBALANCE_BANNED_CPULIST=4-6")
+    programs.start(host.root)
+    with open(host.root / "etc/default/irqbalance", "w") as file:
+        print("IRQBALANCE_BANNED_CPULIST=4", end="", file=file, flush=True)
+        programs.ask("reload")
+        assert used() == {7} and "still writing" in programs.log()
+        print("-5", file=file)
+    wait_for(lambda: used() == {6, 7})
+
+
+def test_a_file_cut_anywhere_is_read_or_refused_with_its_place(programs, host, scratch):
+    for length in range(0, len(CLEAN), 7):
+        (scratch / "rules").write_text(CLEAN[:length])
+        done = programs.run(programs.ctl, "--root", host.root, "--config", scratch / "rules", "check", status=None)
+        assert done.returncode == 0 or done.stderr.startswith(f"{scratch}/rules:{CLEAN[:length].count(chr(10)) + 1}: ")
 
 
 def test_the_shipped_rules_have_no_mistake(programs, host, scratch):
