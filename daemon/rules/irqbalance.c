@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "rules/irqbalance.h"
 #include "host/isolation.h"
+#include "rules/limits.h"
 #include "rules/rule.h"
+
+#define MISSPELLING_MAX 2 /* keystrokes */
 
 static const char *const variable_names[N_VARIABLES] = {
         [VARIABLE_MASK] = "IRQBALANCE_BANNED_CPUS",
@@ -67,40 +70,69 @@ static int apply_variable(Irqbalance *settings, Variable variable, const char *t
         return r < 0 ? r : irqbalance_flags_parse(&settings->flags, &words, why);
 }
 
-static int take_assignment(IrqbalanceFiles *files, const char *path, unsigned line, const char *name, const char *value,
-                           const Topology *topology) {
-        _cleanup_(irqbalance_done) Irqbalance trial = {};
-        Variable variable = 0, nearest = 0;
+/* The last that a file gives to a variable, which is the one that counts. */
+typedef struct Assignment {
+        const char *value;
+        unsigned line;
+} Assignment;
+
+/* Other variables are no concern of ours, unless they look like a ban gone wrong. Returns the name that was likely
+ * meant. */
+static const char *find_misspelled(const char *name) {
+        unsigned least = strstr(name, "BAN") ? UINT_MAX : MISSPELLING_MAX + 1;
+        const char *nearest = NULL;
+
+        for (Variable variable = 0; variable < N_VARIABLES; variable++) {
+                const char *known = variable_names[variable];
+                unsigned distance = (unsigned) abs((int) strlen(name) - (int) strlen(known));
+
+                if (variable != VARIABLE_OLD_ARGS && distance < least &&
+                    (distance = edit_distance(name, known)) < least) {
+                        least = distance;
+                        nearest = known;
+                }
+        }
+        return nearest;
+}
+
+static int note_assignment(Mistakes *mistakes, const char *path, const char *name, Assignment assignment,
+                           Assignment last[static N_VARIABLES]) {
+        const char *meant;
         char folded[64];
-        Reason why;
-        int r;
 
         for (char *p = FORMAT(folded, "%s", name); *p; p++)
                 *p = (char) (*p == '-' ? '_' : toupper((unsigned char) *p));
-        for (; variable < N_VARIABLES && !streq(folded, variable_names[variable]); variable++)
-                if (edit_distance(folded, variable_names[variable]) < edit_distance(folded, variable_names[nearest]))
-                        nearest = variable;
-        /* Other variables are no concern of ours, unless they look like a ban gone wrong. */
-        if (variable == N_VARIABLES)
-                return strstr(folded, "BAN") || (nearest != VARIABLE_OLD_ARGS &&
-                                                 edit_distance(folded, variable_names[nearest]) <= 2)
-                               ? mistakes_add(&files->mistakes, true, path, line,
-                                              "%s: unknown variable; the nearest known one is %s", folded,
-                                              variable_names[nearest])
-                               : 0;
+        for (Variable variable = 0; variable < N_VARIABLES; variable++)
+                if (streq(folded, variable_names[variable])) {
+                        last[variable] = assignment;
+                        return 0;
+                }
+        meant = find_misspelled(folded);
+        return meant ? mistakes_add(mistakes, true, path, assignment.line,
+                                    "%s: unknown variable; the nearest known one is %s", folded, meant)
+                     : 0;
+}
 
-        r = apply_variable(&trial, variable, value, path, topology, &why);
-        if (r == -EINVAL)
-                return mistakes_add(&files->mistakes, true, path, line, "%s=%.120s: %s", folded, value, why.text);
-        if (r < 0)
-                return r;
+static int take_assignment(IrqbalanceFiles *files, const char *path, Variable variable, Assignment assignment,
+                           const Topology *topology) {
+        _cleanup_(irqbalance_done) Irqbalance trial = {};
+        const char *name = variable_names[variable];
+        Reason why;
+        int r;
+
         /* An empty line in one distribution's file does not take back the other file's ban. */
-        if (isempty(value) && !streq_ptr(files->variables[variable].file, path))
+        if (isempty(assignment.value))
                 return 0;
-        files->variables[variable].line = line;
-        return replace_string(&files->variables[variable].text, value) < 0
-                       ? -ENOMEM
-                       : replace_string(&files->variables[variable].file, path);
+        if (strlen(assignment.value) > RULE_LINE_MAX)
+                return mistakes_add(&files->mistakes, true, path, assignment.line,
+                                    "%s: the value is longer than the limit of %d bytes", name, RULE_LINE_MAX);
+
+        r = apply_variable(&trial, variable, assignment.value, path, topology, &why);
+        if (r == -EINVAL)
+                return mistakes_add(&files->mistakes, true, path, assignment.line, "%s=%.120s: %s", name,
+                                    assignment.value, why.text);
+        files->variables[variable].line = assignment.line;
+        return r ?: replace_string(&files->variables[variable].text, assignment.value) ?: replace_string(&files->variables[variable].file, path);
 }
 
 /* Takes the next line, joined with those that a backslash or an open quote continues it into. */
@@ -126,9 +158,11 @@ static char *next_statement(char **rest, unsigned *n_lines) {
 }
 
 int irqbalance_files_parse(IrqbalanceFiles *files, const char *path, char *text, const Topology *topology) {
-        for (unsigned line = 1, n_lines; text; line += n_lines) {
+        Assignment last[N_VARIABLES] = {};
+        int r = 0;
+
+        for (unsigned line = 1, n_lines; r >= 0 && text && files->mistakes.n <= MISTAKES_MAX; line += n_lines) {
                 char *value = next_statement(&text, &n_lines), *name;
-                int r;
 
                 cut_comment(value);
                 name = strip(strsep(&value, "="));
@@ -142,11 +176,11 @@ int irqbalance_files_parse(IrqbalanceFiles *files, const char *path, char *text,
                 else if (!(value = unquote(value)))
                         r = mistakes_add(&files->mistakes, true, path, line, "%.120s: expected a closing quote", name);
                 else
-                        r = take_assignment(files, path, line, name, value, topology);
-                if (r < 0)
-                        return r;
+                        r = note_assignment(&files->mistakes, path, name, (Assignment){ value, line }, last);
         }
-        return 0;
+        for (Variable variable = 0; variable < N_VARIABLES; variable++)
+                r = r ?: take_assignment(files, path, variable, last[variable], topology);
+        return r;
 }
 
 int irqbalance_files_load(const Root *root, const Topology *topology, IrqbalanceFiles *ret) {

@@ -96,13 +96,13 @@ int options_parse(RuleWriter *writer, char *const list[], size_t n_words, Reason
                 return 0;
 
         Words words = { list, list + n_words };
-        while (words.next < words.end && (*words.next)[0] == '-' && (*words.next)[1]) {
+        for (unsigned n = 1; words.next < words.end && (*words.next)[0] == '-' && (*words.next)[1]; n++) {
                 const char *word = *words.next++;
                 int r;
 
                 if (streq(word, "--"))
                         break;
-                if (words.next - list > OPTIONS_MAX)
+                if (n > OPTIONS_MAX)
                         return reason_invalid(why, "expected at most %d options", OPTIONS_MAX);
                 r = word[1] == '-' ? parse_long(writer, word, &words, why) : parse_short(writer, word, &words, why);
                 if (r < 0)

@@ -103,7 +103,8 @@ static int read_assignment(Reader *reader, const char *key, char *value) {
         FORMAT(typed, "%s%s%s", key, value ? " = " : "", value ? strip(value) : "");
         if (!reader->in_section)
                 return complain(reader, typed, "expected a section header first, such as [daemon]");
-        if (!reader->writer.rule)
+        /* Finding words for a mistake takes time, and these would neither be shown nor change anything. */
+        if (!reader->writer.rule || (reader->writer.rule->broken && reader->rules->mistakes.n > MISTAKES_MAX))
                 return 0;
         if (!value && key_find(key) == N_KEYS && strpbrk(key, WHITESPACE))
                 return complain(reader, typed, "expected KEY = VALUE");
