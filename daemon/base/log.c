@@ -14,8 +14,10 @@ static bool stderr_is_journal(void) {
         char ours[48];
         struct stat st;
 
+        /* A container may inherit the stream and lack the socket, and libsystemd then drops messages in silence. */
         return stream && fstat(STDERR_FILENO, &st) == 0 &&
-               streq(stream, FORMAT(ours, "%ju:%ju", (uintmax_t) st.st_dev, (uintmax_t) st.st_ino));
+               streq(stream, FORMAT(ours, "%ju:%ju", (uintmax_t) st.st_dev, (uintmax_t) st.st_ino)) &&
+               access("/run/systemd/journal/socket", F_OK) == 0;
 }
 
 static int send_to_journal(int level, const char *message, const char *const fields[]) {

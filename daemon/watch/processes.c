@@ -16,6 +16,10 @@
 /* Past this, reading every process is cheaper. */
 #define SIGHTINGS_MAX 4096
 
+/* The kernel gives these fixed inode numbers. */
+#define INITIAL_USER_NAMESPACE 0xeffffffdU
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
 /* The kernel's headers have spelled these in more than one way. */
 #define EVENT_FORK 0x1U
 #define EVENT_EXEC 0x2U
@@ -114,7 +118,14 @@ static void filter_events(int fd) {
                           sizeof(struct sock_fprog));
 }
 
+static bool is_in_initial_namespace(const Root *root, const char *kind, ino_t initial) {
+        struct stat st;
+
+        return root_stat(root, &st, "proc/self/ns/%s", kind) < 0 || st.st_ino == initial;
+}
+
 int watch_processes(Watch *watch, bool on) {
+        const Root *root = &watch->world->host.root;
         int r, fd;
 
         if (!on) {
@@ -130,6 +141,10 @@ int watch_processes(Watch *watch, bool on) {
                 return 0;
 
         watch->connector_tried = true;
+        /* From a container, the kernel would ignore the request without a word. */
+        if (!is_in_initial_namespace(root, "pid", INITIAL_PID_NAMESPACE) ||
+            !is_in_initial_namespace(root, "user", INITIAL_USER_NAMESPACE))
+                return -EOPNOTSUPP;
         watch->processes = (Listener){ watch, .handle = handle, .lost = STALE_PROCESSES };
         r = listener_open(&watch->processes, NETLINK_CONNECTOR, CN_IDX_PROC);
         if (r >= 0)

@@ -1,7 +1,7 @@
 import pytest
 
 from support.common import cpus
-from support.guest import ALL, BROKER, NICS
+from support.guest import ALL, BROKER, NICS, NODE
 
 
 def check_revert(guest, before):
@@ -34,3 +34,19 @@ def test_numa_off(guest):
     assert all(guest.within(device, ALL) for device in NICS)
     assert guest.service("t-app")["state"] == "no-effect"
     check_revert(guest, before)
+
+
+def test_a_boot_without_a_bus(guest):
+    guest.write("/etc/numatune.conf", "[service redis-server]\nnear = lan1\npreferred = 1\n")
+    guest.undo("systemctl disable numad-tune redis-server; systemctl unmask dbus dbus.socket; systemctl start dbus")
+    guest.sh("systemctl enable numad-tune redis-server; systemctl mask dbus dbus.socket")
+    guest.reboot()
+    guest.until(lambda: guest.aligned() and guest.runs_on("redis-server.service", NODE[1], 3))
+    assert "prefer:1" in guest.read(f"/proc/{guest.main_pid('redis-server')}/numa_maps")
+    assert "cannot be reached on the system bus" in guest.attempt("numatunectl reload")[1]
+
+    pid = guest.main_pid()
+    guest.sh("systemctl unmask dbus dbus.socket; systemctl start dbus")
+    guest.until(lambda: guest.attempt("numatunectl revert")[0] == 0)
+    assert guest.main_pid() == pid and guest.runs_on("redis-server.service", ALL, 3) and not guest.aligned()
+    assert guest.log("warning") == [] and len([line for line in guest.log() if "bus" in line]) == 1

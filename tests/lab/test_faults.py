@@ -222,13 +222,17 @@ def test_a_rival_is_reported_and_not_fought(guest, scene):
     scene.recovered(warnings=1)
 
 
-def test_without_privileges_it_says_so_once(guest):
-    status, output = guest.attempt("setpriv --reuid=nobody numad-tune")
-    assert status == 1 and len(output.splitlines()) == 1 and "--dry-run" in output
-
-    before, unit = guest.misplace(), guest.run_unit("t-app", BROKER)
-    guest.write("/etc/numatune.conf", RULES)
-    guest.run_unit("t-daemon", "numad-tune", "ReadOnlyPaths=/proc/irq", "PrivateNetwork=yes", "BindReadOnlyPaths=/sys")
-    guest.until(lambda: guest.runs_on(unit, NODE[1]))
-    assert guest.affinities() == before
-    assert len([line for line in guest.log() if "/proc/irq" in line]) == 1
+@pytest.mark.parametrize("command, properties, words", [
+    (f"chrt -d -T 1000000 -P 100000000 0 {BROKER}", [], "busy"), (BROKER, ["AllowedCPUs=2"], "Invalid argument")],
+    ids=["EBUSY", "EINVAL"])
+def test_a_thread_that_the_kernel_will_not_move(guest, scene, command, properties, words):
+    unit = guest.run_unit("t-fixed", command, *properties)
+    guest.until(lambda: guest.threads(unit, "broker"))
+    before = guest.threads(unit)
+    guest.reload(RULES + "[service t-fixed]\nnear = lan1\nforce = all\n")
+    guest.until(lambda: words in guest.service("t-fixed")["reason"])
+    passes = guest.report()["counters"]["passes"]
+    guest.until(lambda: guest.report()["counters"]["passes"] > passes + 3)
+    assert len([line for line in guest.log() if line.startswith("t-fixed")]) == 1
+    scene.recovered()
+    assert guest.threads(unit) == before

@@ -28,7 +28,7 @@ numad-tune --revert 2>/dev/null
 rm -rf /run/numatune /etc/numatune.conf.d/* /etc/sysconfig /etc/polkit-1/rules.d/50-test.rules
 : >/etc/numatune.conf; : >/etc/default/irqbalance
 for cpu in /sys/devices/system/cpu/cpu[1-9]*; do echo 1 >$cpu/online; done
-if [ -e /tmp/undo ]; then sh /tmp/undo; rm /tmp/undo; fi
+if [ -e /root/undo ]; then sh /root/undo; rm /root/undo; fi
 systemctl reset-failed
 exit 0
 """
@@ -101,7 +101,7 @@ class Guest:
 
     def undo(self, command: str) -> None:
         """Have reset() run a command."""
-        self.write("/tmp/undo", f"{command}\n{self.read('/tmp/undo')}\n")
+        self.write("/root/undo", f"{command}\n{self.read('/root/undo')}\n")
 
     def reset(self) -> None:
         self.sh(RESET)
