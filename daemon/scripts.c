@@ -13,6 +13,8 @@
 /* A script that hangs will do so for every interrupt. */
 #define TIMEOUTS_MAX 2
 #define OUTPUT_MAX 4096
+/* One byte more shows that there was too much, and one is for the NUL. */
+#define OUTPUT_SIZE (OUTPUT_MAX + 2)
 
 typedef struct Question {
         unsigned irq;
@@ -62,7 +64,7 @@ static int spawn(const char *script, const Question *question, int output, pid_t
 }
 
 /* Returns the script's exit status. */
-static int run_script(Job *job, const char *script, const Question *question, char output[static OUTPUT_MAX]) {
+static int run_script(Job *job, const char *script, const Question *question, char output[static OUTPUT_SIZE]) {
         usec_t deadline = now() + TIME_LIMIT;
         int pipe_ends[2], r, status;
         size_t size = 0;
@@ -76,7 +78,7 @@ static int run_script(Job *job, const char *script, const Question *question, ch
         if (r != 0)
                 return r;
 
-        for (bool open = true; now() < deadline && !job->manager->scripts.cancelled;) {
+        for (bool open = true; size <= OUTPUT_MAX && now() < deadline && !job->manager->scripts.cancelled;) {
                 if (!open && waitpid(pid, &status, WNOHANG) == pid) {
                         output[size] = '\0';
                         return WIFEXITED(status) ? WEXITSTATUS(status) : -EINTR;
@@ -84,7 +86,7 @@ static int run_script(Job *job, const char *script, const Question *question, ch
                 if (!open)
                         usleep(200);
                 else if (poll(&(struct pollfd){ input, POLLIN }, 1, 100) > 0) {
-                        ssize_t length = read(input, output + size, OUTPUT_MAX - 1 - size);
+                        ssize_t length = read(input, output + size, OUTPUT_SIZE - 1 - size);
 
                         open = length > 0;
                         size += MAX(length, 0);
@@ -92,6 +94,8 @@ static int run_script(Job *job, const char *script, const Question *question, ch
         }
         kill(-pid, SIGKILL);
         waitpid(pid, NULL, 0);
+        if (size > OUTPUT_MAX)
+                return -EFBIG;
         job->n_timeouts++;
         return -ETIME;
 }
@@ -140,7 +144,7 @@ static int list_scripts(const char *path, Strings *ret) {
 static void run(void *userdata) {
         _cleanup_(strings_done) Strings scripts = {};
         Job *job = userdata;
-        char output[OUTPUT_MAX];
+        char output[OUTPUT_SIZE];
         int r = list_scripts(job->path, &scripts);
 
         if (r < 0)
@@ -158,6 +162,9 @@ static void run(void *userdata) {
                         if (r == -ETIME)
                                 FORMAT(job->complaint, "did not finish within %d s, and was killed",
                                        (int) (TIME_LIMIT / USEC_PER_SEC));
+                        else if (r == -EFBIG)
+                                FORMAT(job->complaint, "printed more than the limit of %d bytes, and was killed",
+                                       OUTPUT_MAX);
                         else if (r != 1)
                                 FORMAT(job->complaint, "failed with status %d", r);
                 }

@@ -90,3 +90,11 @@ def test_the_command_and_its_socket(programs, host, scratch):
     programs.stop(client, signal.SIGUSR1)
     host.set_affinity(host.devices["eth1"][0], "0")
     assert programs.ask("reload")["mode"] == "halted" and 0 in used(host) and not path.exists()
+
+
+def test_a_scripts_endless_output_is_not_taken_in_part(programs, host, tmp_path):
+    (tmp_path / "script").write_text("echo ban=true; exec yes")
+    (tmp_path / "script").chmod(0o755)
+    host.write(FILE, f"IRQBALANCE_ARGS='-l {tmp_path}/script'")
+    assert programs.oneshot(host.root).count("more than the limit of 4096 bytes") == 1
+    assert used(host) == cpus("4-7")
