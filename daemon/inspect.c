@@ -20,8 +20,7 @@
 static void note_late_refusal(World *world, const Irq *irq, const IrqRecord *record) {
         int cpu = packed_single(record->placed), n_there = 0;
 
-        if (!world->host.root.live || !record->replaced || record->corrections > 0 ||
-            !packed_equal(record->replaced, irq->affinity))
+        if (!record->replaced || record->corrections > 0 || !packed_equal(record->replaced, irq->affinity))
                 return;
         FOREACH(other, world->host.inventory.irqs)
                 n_there += irq_serving_cpu(&world->host.topology, other) == cpu;

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import xml.etree.ElementTree as xml
 
 import pytest
@@ -205,3 +206,13 @@ def test_the_manual_matches_the_introspection_data(programs, host):
         documented |= {(section.split()[0], name, signature.replace("\\", "").replace("out ", ""))
                        for name, signature in re.findall(r"^\*(\w+)\* ?\((.*)\)$", section, re.M)}
     assert documented == exported
+
+
+def test_the_watchdog_is_fed(programs, host, scratch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
+        notify.bind(str(scratch / "notify"))
+        notify.settimeout(30)
+        programs.spawn(programs.daemon, "--root", host.root, log="daemon.log", NOTIFY_SOCKET=str(scratch / "notify"),
+                       WATCHDOG_USEC="200000")
+        messages = iter(lambda: notify.recv(4096), None)
+        assert b"READY=1" in messages and all(b"WATCHDOG=1" in messages for _ in range(3))

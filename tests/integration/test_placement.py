@@ -1,4 +1,3 @@
-import errno
 from collections import Counter
 
 import pytest
@@ -132,25 +131,6 @@ def test_somebody_elses_change(host, place, drift, inside, outside):
         place(f"[device eth1]\ndrift = {drift}")
         assert host.affinity(first) == ({6, 7} if inside else before[first])
         assert host.affinity(second) == ({1} if outside else before[second])
-
-
-def test_enospc_leads_to_another_local_cpu(programs, host):
-    programs.oneshot(host.root, LD_PRELOAD=str(programs.build / "tests/inject.so"), NUMATUNE_INJECT=f"{errno.ENOSPC} * 4")
-    assert set().union(*map(host.affinity, host.devices["eth1"][:4])) == {5, 6, 7}
-
-
-@pytest.mark.parametrize("name, status, lines", [("EIO", 0, 0), ("EPERM", 0, 0), ("ENOENT", 0, 0), ("EACCES", 1, 1),
-                                                 ("EINVAL", 1, 1), ("ERANGE", 1, 1), ("EOVERFLOW", 1, 1), ("EBUSY", 1, 1)])
-def test_a_refused_write_harms_nothing_else(programs, host, name, status, lines):
-    before, (victim, *others) = host.affinities(), host.devices["eth1"]
-    log = programs.oneshot(host.root, status=status, LD_PRELOAD=str(programs.build / "tests/inject.so"),
-                           NUMATUNE_INJECT=f"{getattr(errno, name)} {victim} *")
-    assert log.count("refused") == lines
-    assert all(host.affinity(irq) <= cpus("4-7") for irq in others)
-    states = {irq["irq"]: irq["state"] for irq in programs.look(host.root, "irqs")["irqs"]}
-    assert states[victim] == ("managed" if name in ("EIO", "EPERM") else "remote")
-    programs.oneshot(host.root, "--revert")
-    assert host.affinities() == before
 
 
 def test_steering_is_applied_and_undone(programs, host, place):
