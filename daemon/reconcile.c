@@ -141,7 +141,7 @@ static int plan_and_apply(Manager *manager, Stale stale, usec_t time) {
                 drop_ins_done(&plan.drop_ins);
         if (manager_is_acting(manager))
                 r = apply(manager, &applier);
-        else if (stale & STALE_RULES)
+        else if ((stale & STALE_RULES) && manager->status.mode != MODE_PAUSED)
                 log_intentions(world, &plan);
         if (!manager_is_acting(manager) && manager->lock >= 0) {
                 if (apply_prune_drop_ins(world, false))
