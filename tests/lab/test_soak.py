@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import time
 
 import pytest
@@ -16,10 +17,11 @@ class Soak:
     def __init__(self, guest):
         self.guest, self.dice = guest, random.Random(SEED)
         self.offline, self.banned, self.near = set(), set(), "lan1"
+        self.banned_by_file, self.policy = set(), False
 
     def rules(self):
         return (f"[daemon]\ninterval = 1s\nbanned-cpus = {cpu_list(self.banned)}\n[device lan1]\nxps = yes\n"
-                f"[service t-app]\nnear = {self.near}\n")
+                f"[service t-app]\nnear = {self.near}\n" + self.policy * "[service t-idle]\ninterleave = all\n")
 
     def toggle_cpu(self):
         cpu = self.dice.choice([3, 5, 6])
@@ -29,6 +31,21 @@ class Soak:
     def change_rules(self):
         self.banned, self.near = set(self.dice.sample([1, 2, 7], self.dice.randrange(3))), self.dice.choice(["lan0", "lan1"])
         self.guest.reload(self.rules())
+
+    def toggle_policy(self):
+        self.policy = not self.policy
+        self.guest.reload(self.rules())
+
+    def reload_a_mistake(self):
+        self.guest.write("/etc/numatune.conf", self.rules() + "cores = many")
+        assert self.guest.attempt("numatunectl reload")[0] == 1
+
+    def edit_irqbalances_file(self):
+        self.banned_by_file = set(self.dice.sample([1, 5], self.dice.randrange(3)))
+        self.guest.write("/etc/default/irqbalance", f"IRQBALANCE_BANNED_CPULIST={cpu_list(self.banned_by_file)}\n")
+
+    def pause(self):
+        self.guest.sh("numatunectl pause; numatunectl resume")
 
     def change_channels(self):
         self.guest.sh(f"ethtool -L {self.dice.choice(['lan0', 'lan1'])} combined {self.dice.randint(1, 4)}")
@@ -50,7 +67,10 @@ class Soak:
         self.guest.attempt("numatunectl --json >/dev/null; numatunectl metrics; ip link add v0 type veth; ip link del v0")
 
     def holds(self):
-        return (all(self.guest.within(device, NODE[node] - self.offline - self.banned) for device, node in NICS.items())
+        usable = ALL - self.offline - self.banned - self.banned_by_file
+        drop_in = self.guest.read("/run/systemd/system/t-idle.service.d/00-numatune.conf")
+        return (all(self.guest.within(device, NODE[node] & usable) for device, node in NICS.items())
+                and bool(drop_in) == self.policy
                 and self.guest.runs_on("t-app.service", NODE[NICS[self.near]] - self.offline, 3)
                 and self.guest.runs_on("t-pinned.service", {1}))
 
@@ -63,11 +83,11 @@ def test_soak(guest):
 
     soak, before = Soak(guest), guest.misplace()
     guest.undo("ethtool -L lan0 combined 4; ethtool -L lan1 combined 4")
-    guest.run_unit("t-app", f"{BROKER} idle=2")
+    guest.run_unit("t-app", f"{BROKER} idle=2 private=8")
     guest.run_unit("t-pinned", f"taskset -c 1 {BROKER}")
     guest.start(soak.rules())
     changes = [soak.toggle_cpu, soak.change_rules, soak.change_channels, soak.flap, soak.drift, soak.restart_service,
-               soak.register, soak.look]
+               soak.register, soak.look, soak.toggle_policy, soak.reload_a_mistake, soak.edit_irqbalances_file, soak.pause]
     pid, samples, deadline = guest.main_pid(), [], time.monotonic() + SECONDS
     while time.monotonic() < deadline or len(samples) < 24:
         (changes[len(samples)] if len(samples) < len(changes) else soak.dice.choice(changes))()
@@ -79,7 +99,7 @@ def test_soak(guest):
     early, late = ([min(column) for column in zip(*stretch)] for stretch in (samples[third:2 * third], samples[-third:]))
     print(f"\n{len(samples)} changes in {SECONDS} s; private KiB and descriptors: {early} in the middle, {late} at the end")
     assert guest.main_pid() == pid and late[0] <= early[0] + 256 and late[1] <= early[1]
-    assert [line for line in guest.log("warning") if "contested" not in line] == []
+    assert [line for line in guest.log("warning") if not re.search("contested|cores = many|rules are kept", line)] == []
     while soak.offline:
         soak.toggle_cpu()
     guest.until(soak.holds)
