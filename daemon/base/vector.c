@@ -93,20 +93,6 @@ bool strings_search(const Strings *strings, const char *text) {
         return vector_find(strings, &text, compare_strings);
 }
 
-char *strings_join(const Strings *strings, const char *separator) {
-        size_t size = 1;
-        char *joined, *end;
-
-        FOREACH(item, *strings)
-                size += strlen(*item) + strlen(separator);
-        joined = end = calloc(size, 1);
-        if (!joined)
-                return NULL;
-        FOREACH(item, *strings)
-                end = stpcpy(stpcpy(end, item == strings->items ? "" : separator), *item);
-        return joined;
-}
-
 void strings_done(Strings *strings) {
         FOREACH(item, *strings)
                 free(*item);

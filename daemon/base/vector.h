@@ -59,5 +59,4 @@ bool strings_contain(const Strings *strings, const char *text);
 void strings_sort(Strings *strings);
 /* In a list that strings_sort() has sorted. */
 bool strings_search(const Strings *strings, const char *text);
-char *strings_join(const Strings *strings, const char *separator);
 void strings_done(Strings *strings);

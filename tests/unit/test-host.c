@@ -56,8 +56,10 @@ static void test_interrupt_table(void **state) {
         _cleanup_(strings_done) Strings rows = {};
 
         assert_int_equal(interrupt_table_parse(text, add_row, &rows), 0);
-        _cleanup_free_ char *joined = strings_join(&rows, "|");
-        assert_string_equal(joined, "3/3/PCI-MSI/mlx5_comp0|9/9/GICv3/arch_timer|10/1/IR-PCI-MSI/PCIe PME, pciehp");
+        assert_int_equal(rows.n, 3);
+        assert_string_equal(rows.items[0], "3/3/PCI-MSI/mlx5_comp0");
+        assert_string_equal(rows.items[1], "9/9/GICv3/arch_timer");
+        assert_string_equal(rows.items[2], "10/1/IR-PCI-MSI/PCIe PME, pciehp");
 }
 
 static void test_counters_wrap_and_restart(void **state) {
