@@ -36,6 +36,18 @@ def test_numa_off(guest):
     check_revert(guest, before)
 
 
+@pytest.mark.boot("--append", "mem_sleep_default=deep")
+def test_resume_from_suspend(guest):
+    unit = guest.run_unit("t-app", BROKER)
+    guest.start("[daemon]\ninterval = 1h\n[service t-app]\nnear = lan1\n")
+    guest.suspend_and_resume()
+    guest.until(lambda: guest.aligned() and guest.runs_on(unit, NODE[1]))
+    assert guest.report()["counters"]["irq_moves"]["event"] > 0
+    guest.sh("numatunectl revert")
+    # Drivers allocate their interrupts anew at a resume, so the earlier masks are no longer the originals.
+    assert not guest.aligned() and guest.runs_on(unit, ALL) and guest.log("warning") == []
+
+
 def test_a_boot_without_a_bus(guest):
     guest.write("/etc/numatune.conf", "[service redis-server]\nnear = lan1\npreferred = 1\n")
     guest.undo("systemctl disable numad-tune redis-server; systemctl unmask dbus dbus.socket; systemctl start dbus")

@@ -196,7 +196,16 @@ class Guest:
         self.until(lambda: "0" in self.call("read", "/sys/bus/pci/slots/*/adapter").values())
 
     def plug(self) -> None:
-        wait_for(lambda: subprocess.run([LAB, "plug"], capture_output=True).returncode == 0, step=0.5)
+        self.insist("plug")
+
+    def suspend_and_resume(self) -> None:
+        self.sh("systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1ms sh -c 'echo mem >/sys/power/state'")
+        self.insist("wake")
+        self.until(lambda: self.read("/sys/power/suspend_stats/success") != "0")
+
+    @staticmethod
+    def insist(verb: str) -> None:
+        wait_for(lambda: subprocess.run([LAB, verb], capture_output=True).returncode == 0, 60, step=0.5)
 
     def traffic(self, seconds: int, streams: int = 8, address: str = "198.18.2.2") -> "subprocess.Popen[bytes]":
         """Bounded iperf3 traffic from the far end of a link, in the lab's own network namespace."""
