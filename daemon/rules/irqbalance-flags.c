@@ -74,7 +74,9 @@ static int take_flag(IrqbalanceFlags *flags, int letter, const char *value, Reas
 
         switch (letter) {
         case 1:
-                /* irqbalance ignores stray words, but in "-i 5 6" the 6 was meant as a ban. */
+                /* irqbalance ignores stray words, but "banirq=5", and the 6 in "-i 5 6", were meant as bans. */
+                if (strcasestr(value, "banirq") || strcasestr(value, "banmod"))
+                        return reason_invalid(why, "%.60s: expected two plain hyphens before the flag", value);
                 return is_digit(value[0]) && flags->banned_irqs.n > 0
                                ? irq_numbers_parse(value, &flags->banned_irqs, why)
                                : strings_add_unique(&flags->meaningless, value);

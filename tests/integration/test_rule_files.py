@@ -127,7 +127,8 @@ def test_a_mistake_is_named_with_its_place(programs, host, scratch, text, line, 
 
 
 @pytest.mark.parametrize("text", ["IRQBALANCE_BANNED_CPUS=4-7", "IRQBALANCE_BANNED_CPULIST=-", "IRQBALANCE_BANNED_CPU=f0",
-                                  'IRQBALANCE_ARGS="--banirq=5', "IRQBALANCE_ARGS=--frobnicate", "IRQBALANCE_BANNED_CPUS"])
+                                  'IRQBALANCE_ARGS="--banirq=5', "IRQBALANCE_ARGS=--frobnicate", "IRQBALANCE_BANNED_CPUS",
+                                  "IRQBALANCE_ARGS=\u2014banirq=5"])
 def test_nonsense_in_irqbalances_file_stops_all_moves(programs, host, text):
     before = host.affinities()
     host.write("etc/default/irqbalance", f"# first\n{text}")
