@@ -34,7 +34,7 @@ Section kinds, keys and words such as yes, no, true and false may be in any
 letter case. A key may have \_ for -, and a leading --. Values and section names
 may be quoted. # and ; start a comment, also after a value; quote a value that
 contains one. Indentation, tabs, CRLF and a byte order mark make no difference.
-UTF-16 and binary files are refused.
+UTF-16, binary files and a file that is still open for writing are refused.
 
 # SELECTORS
 
@@ -60,7 +60,8 @@ _eth0_, *netdev:*_eth0_
 
 *ip:*_ADDRESS_, *ip:default*
 	The interface that the route leads through, or that has the address. The
-	address is numeric. Route changes are followed.
+	address is numeric. Route changes are followed. *ip:default* reads the whole
+	routing table each time, so on a router with a full table, name an address.
 
 *irq:*_NAME_
 	The device that has an interrupt of this name or number.
@@ -247,11 +248,12 @@ these. (2) Unless it is isolated from the scheduler.
 
 # LIMITS
 
-Past one of these, the input is refused with a message that names it.
+Past one of these, the input is refused with a message that names it. The first
+two hold for irqbalance's files too. At most 50 mistakes are shown.
 
 [[ Size of a file
 :] 4 MiB
-|  Length of a line
+|  Length of a line, or of a registration's options
 :  65536 bytes
 |  Length of a service's name
 :  255 bytes
@@ -271,6 +273,8 @@ Past one of these, the input is refused with a message that names it.
 :  32
 |  Interrupts that irqbalance's settings ban
 :  65536
+|  A policy script's output
+:  4096 bytes
 |  A request on irqbalance's socket
 :  16383 bytes
 
