@@ -69,7 +69,8 @@ static int flush(Mover *mover) {
 
         if (mover->n_pages == 0)
                 return 0;
-        if (process_read(mover->root, mover->pid, &stat) < 0 || stat.start != mover->start)
+        /* The process's own stat file would add up all of its threads, once for every batch. */
+        if (thread_read(mover->root, mover->pid, mover->pid, &stat) < 0 || stat.start != mover->start)
                 return -ESRCH;
 
         r = call_move_pages(mover, mover->n_pages, mover->pages, NULL, status);

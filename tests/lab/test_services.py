@@ -255,3 +255,16 @@ def test_the_connector_is_open_only_for_service_rules(guest):
     assert listening()
     guest.reload("")
     assert not listening()
+
+
+def test_ten_thousand_threads_and_their_stacks_move_and_come_back(guest):
+    guest.undo("echo 1 >/proc/sys/kernel/numa_balancing")
+    guest.write("/proc/sys/kernel/numa_balancing", "0")
+    unit = guest.run_unit("t-app", f"taskset -c 0-3 {BROKER} idle=9999", "TasksMax=infinity", "LimitNPROC=infinity")
+    guest.until(lambda: guest.read(f"/sys/fs/cgroup/system.slice/{unit}/pids.current") == "10000", 120)
+    pid = guest.main_pid(unit)
+    guest.start(EVENTS_ONLY + "[service t-app]\nnear = lan1\nforce = pinned\n")
+    guest.until(lambda: guest.runs_on(unit, NODE[1], 10000), 120)
+    guest.until(lambda: (pages := guest.pages(pid))[1] > 0.9 * sum(pages), 180)
+    guest.sh("numatunectl revert")
+    assert guest.runs_on(unit, NODE[0], 10000) and guest.log("warning") == []
