@@ -111,6 +111,8 @@ static void print_decision(json_object *result, json_object *subject) {
 }
 
 static void print_irq(json_object *irq) {
+        Set current = field_set(irq, "current");
+
         print_heading("IRQ", json_object_get_string(field(irq, "irq")), field_text(irq, "state"));
         print_folded(TONE_PLAIN, "   Name: ", "%s",
                      field_text(irq, "name")[0] ? field_text(irq, "name") : "no handler");
@@ -118,9 +120,12 @@ static void print_irq(json_object *irq) {
                      field_is(irq, "cpus", field_string(irq, "current")) ? "" : ", but belongs on ",
                      field_is(irq, "cpus", field_string(irq, "current")) ? "" : field_text(irq, "cpus"));
         if (field(irq, "effective"))
-                print_folded(TONE_PLAIN, " Served: ", "by CPU %d%s%s", (int) field_int(irq, "effective"),
+                print_folded(TONE_PLAIN, " Served: ", "by CPU %d%s%s%s", (int) field_int(irq, "effective"),
                              field(irq, "rate") ? ", at " : "",
-                             field(irq, "rate") ? format_rate(irq, "rate", SCRATCH) : "");
+                             field(irq, "rate") ? format_rate(irq, "rate", SCRATCH) : "",
+                             set_has(&current, (int) field_int(irq, "effective"))
+                                     ? ""
+                                     : "; a move takes effect when it next fires");
         print_folded(TONE_PLAIN, "    Why: ", "%s [%s]", field_text(irq, "reason"), field_text(irq, "code"));
 }
 
