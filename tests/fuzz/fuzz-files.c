@@ -11,9 +11,12 @@
 
 static int input = -1;
 
-typeof(openat) __wrap_openat64; /* NOLINT(bugprone-reserved-identifier): the linker's --wrap */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap */
+typeof(openat) __real_openat64, __wrap_openat64;
 
-int __wrap_openat64(int folder, const char *path, int flags, ...) { /* NOLINT(bugprone-reserved-identifier) */
+int __wrap_openat64(int folder, const char *path, int flags, ...) {
+        if (input < 0)
+                return __real_openat64(folder, path, flags);
         if (flags & O_DIRECTORY) {
                 errno = ENOENT;
                 return -1;
@@ -21,6 +24,7 @@ int __wrap_openat64(int folder, const char *path, int flags, ...) { /* NOLINT(bu
         require(lseek(input, 0, SEEK_SET) == 0);
         return dup(input);
 }
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 static void read_machine(const Host *host) {
         _cleanup_(strings_done) Strings links = {};
@@ -62,6 +66,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         fixture_topology(&host.topology, 2, 1, 2, 2);
         read_machine(&host);
         read_service(&host.root);
-        close(input);
+        close(TAKE_FD(input));
         return 0;
 }
