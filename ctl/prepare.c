@@ -23,6 +23,7 @@ static int print_check_json(const World *world, size_t n_mistakes) {
                 doc_string(list, NULL, *message);
         doc_bool(doc, "ok", n_mistakes == 0);
         doc_strings(doc, "files", &world->rules.files, doc_string);
+        doc_strings(doc, "skipped", &world->rules.skipped, doc_string);
         doc_int(doc, "device_rules", (int64_t) world->rules.devices.n);
         doc_int(doc, "service_rules", (int64_t) world->rules.services.n);
         (void) doc_finish(doc, &result);
@@ -47,6 +48,8 @@ int verb_check(Ctl *ctl) {
                 printf("No mistakes in %zu file%s: %zu device rule%s and %zu service rule%s.\n", rules->files.n,
                        plural(rules->files.n), rules->devices.n, plural(rules->devices.n), rules->services.n,
                        plural(rules->services.n));
+        FOREACH(path, rules->skipped)
+                printf("%s is not read: its name does not end in .conf.\n", ESCAPE(*path));
         return EXIT_SUCCESS;
 }
 

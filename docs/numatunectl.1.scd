@@ -61,7 +61,8 @@ These change nothing. They read the rule files as they now are, whether or not
 the daemon has loaded them.
 
 *check*
-	Print each mistake as FILE:LINE, and exit 1 if there is one.
+	Print each mistake as FILE:LINE, and exit 1 if there is one. Files in
+	_numatune.conf.d_ that are not read, such as backups, are named.
 
 *plan*
 	What the rules would move.

@@ -220,9 +220,11 @@ static int load_usual_files(Rules *rules, const Root *root, const Topology *topo
         root_reset_shortage(root);
         r = root_list(root, &names, "%s.d", &RULES_PATH[1]) ?: root_shortage(root);
         FOREACH(name, names) {
-                if (r < 0 || !endswith(*name, ".conf"))
-                        continue;
                 FORMAT(path, "%s" RULES_PATH ".d/%s", root->path, *name);
+                if (r < 0 || !endswith(*name, ".conf")) {
+                        r = r ?: strings_add(&rules->skipped, path);
+                        continue;
+                }
                 if (++n_files > RULE_FILES_MAX)
                         return mistakes_add(&rules->mistakes, true, path, 0, "more files than the limit of %d",
                                             RULE_FILES_MAX);
@@ -252,5 +254,6 @@ void rules_done(Rules *rules) {
         vector_done(&rules->devices);
         vector_done(&rules->services);
         strings_done(&rules->files);
+        strings_done(&rules->skipped);
         mistakes_done(&rules->mistakes);
 }

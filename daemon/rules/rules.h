@@ -12,6 +12,7 @@ typedef VECTOR(Rule *) RuleList;
 
 typedef struct Rules {
         Strings files;
+        Strings skipped; /* in the .d folder, for their names */
         Rule *daemon;
         RuleList devices;  /* in the order written */
         RuleList services; /* sections of one name are one rule; bad ones are left out */

@@ -1,3 +1,4 @@
+import os
 import signal
 import socket
 
@@ -98,3 +99,21 @@ def test_a_scripts_endless_output_is_not_taken_in_part(programs, host, tmp_path)
     host.write(FILE, f"IRQBALANCE_ARGS='-l {tmp_path}/script'")
     assert programs.oneshot(host.root).count("more than the limit of 4096 bytes") == 1
     assert used(host) == cpus("4-7")
+
+
+def test_the_command_detaches_and_asks_the_script_again_on_sighup(programs, host, scratch, tmp_path):
+    script, pid_file = tmp_path / "script", scratch / "pid"
+    script.write_text("echo ban=true")
+    script.chmod(0o755)
+    host.write(FILE, f"IRQBALANCE_ARGS='-l {script}'")
+    programs.start(host.root)
+    programs.run(programs.build / "ctl/irqbalance/irqbalance", "--pid", pid_file, RUNTIME_DIRECTORY=str(scratch))
+    pid = int(wait_for(lambda: pid_file.exists() and pid_file.read_text()))
+    try:
+        assert used(host) == {0}
+        script.write_text("echo ban=false")
+        os.kill(pid, signal.SIGHUP)
+        wait_for(lambda: used(host) == cpus("4-7"))
+    finally:
+        os.kill(pid, signal.SIGTERM)
+    wait_for(lambda: programs.ask("status")["mode"] == "halted" and not pid_file.exists())

@@ -128,7 +128,7 @@ def test_a_mistake_is_named_with_its_place(programs, host, scratch, text, line, 
 
 @pytest.mark.parametrize("text", ["IRQBALANCE_BANNED_CPUS=4-7", "IRQBALANCE_BANNED_CPULIST=-", "IRQBALANCE_BANNED_CPU=f0",
                                   'IRQBALANCE_ARGS="--banirq=5', "IRQBALANCE_ARGS=--frobnicate", "IRQBALANCE_BANNED_CPUS",
-                                  "IRQBALANCE_ARGS=\u2014banirq=5"])
+                                  "IRQBALANCE_ARGS=\u2014banirq=5", "IRQBALANCE_BANNED_CPUS=f\0\0\0"])
 def test_nonsense_in_irqbalances_file_stops_all_moves(programs, host, text):
     before = host.affinities()
     host.write("etc/default/irqbalance", f"# first\n{text}")
@@ -136,12 +136,20 @@ def test_nonsense_in_irqbalances_file_stops_all_moves(programs, host, text):
     assert host.affinities() == before
 
 
-def test_only_conf_files_are_read_and_in_order(host, place):
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_irqbalances_file_in_utf16_is_refused_by_name(programs, host, encoding):
+    host.write("etc/default/irqbalance", "")
+    (host.root / "etc/default/irqbalance").write_text(IRQBALANCE, encoding)
+    assert "irqbalance:1: the file is in UTF-16" in programs.oneshot(host.root, status=1)
+
+
+def test_only_conf_files_are_read_and_in_order(programs, host, place):
     for name in ("9.conf~", "9.conf.dpkg-old", ".9.conf", "#9.conf#", "9.conf.rpmsave"):
         host.write(f"etc/numatune.conf.d/{name}", "nonsense")
     host.write("etc/numatune.conf.d/20.conf", "[device eth1]\nphyscpubind = 7")
     host.write("etc/numatune.conf.d/10.conf", "[device eth1]\nphyscpubind = 6")
     assert place("[device eth1]\nphyscpubind = 5")["eth1"] == {7}
+    assert "9.conf.dpkg-old is not read" in programs.run(programs.ctl, "--root", host.root, "check").stdout
 
 
 def test_a_long_section_name_is_kept_whole(programs, host):
