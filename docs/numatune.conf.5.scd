@@ -170,7 +170,9 @@ These say where it goes.
 	with *membind*, *preferred*, *interleave* or *localalloc*, a runtime drop-in does that,
 	at boot too; a unit that started without it is _restart-needed_, and is never
 	restarted for you. In every other case, start the program with
-	*numatunectl run*.
+	*numatunectl run*. A rule that names a device gets its drop-in only once the
+	device is there under that name, so order the unit after it, as with
+	After=network-online.target.
 
 *numactl* = _OPTIONS_
 	A pasted command line. The program's name and the command are ignored.

@@ -49,7 +49,7 @@ def test_resume_from_suspend(guest):
 
 
 def test_a_boot_without_a_bus(guest):
-    guest.write("/etc/numatune.conf", "[service redis-server]\nnear = lan1\npreferred = 1\n")
+    guest.write("/etc/numatune.conf", "[service redis-server]\ncpunodebind = 1\npreferred = 1\n")
     guest.undo("systemctl disable numad-tune redis-server; systemctl unmask dbus dbus.socket; systemctl start dbus")
     guest.sh("systemctl enable numad-tune redis-server; systemctl mask dbus dbus.socket")
     guest.reboot()
