@@ -190,7 +190,8 @@ int verb_suggest(Ctl *ctl) {
                 return EXIT_FAILURE;
         if (!ctl->world.host.root.live)
                 return log_refusal(EXIT_FAILURE, "A tree has no connections. Run 'suggest' on the host itself.");
-        r = world_refresh(&ctl->world, now()) ?: connections_read(&census.connections) ?: processes_list(&ctl->world.host.root, &pids);
+        r = world_refresh(&ctl->world, now()) ?: connections_read(&census.connections);
+        r = r ?: processes_list(&ctl->world.host.root, &pids);
         FOREACH(pid, pids)
                 r = r ?: count_process(&census, *pid);
         if (r < 0)

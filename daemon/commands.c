@@ -125,9 +125,10 @@ static int unregister_subject(Manager *manager, const Command *command, sd_bus_e
 }
 
 static int copy_request(const IrqbalanceRequest *from, IrqbalanceRequest *to) {
-        int r = replace_string(&to->mask, from->mask) ?: replace_string(&to->list, from->list)
-                ?: replace_string(&to->socket_cpus, from->socket_cpus) ?: replace_string(&to->socket_irqs, from->socket_irqs);
+        int r = replace_string(&to->mask, from->mask) ?: replace_string(&to->list, from->list);
 
+        r = r ?: replace_string(&to->socket_cpus, from->socket_cpus);
+        r = r ?: replace_string(&to->socket_irqs, from->socket_irqs);
         to->socket_interval = from->socket_interval;
         FOREACH(word, from->arguments)
                 r = r ?: strings_add(&to->arguments, *word);
@@ -170,7 +171,8 @@ static int take_irqbalance_request(Manager *manager, const Command *command, sd_
         r = world_refresh(world, now());
         manager->coherent = r >= 0;
         request.fingerprint = irqbalance_files_fingerprint(&world->irqbalance_files);
-        r = r ?: build_request(command, &world->state.irqbalance, &request) ?: irqbalance_combine(&world->irqbalance_files, &request, &world->host.topology, &trial, &why);
+        r = r ?: build_request(command, &world->state.irqbalance, &request);
+        r = r ?: irqbalance_combine(&world->irqbalance_files, &request, &world->host.topology, &trial, &why);
         world->stale |= STALE_IRQBALANCE | STALE_DEVICES;
         if (r < 0) {
                 manager_schedule_pass(manager);

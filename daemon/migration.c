@@ -154,8 +154,10 @@ static int start_move(Manager *manager, const ServicePlan *service) {
         int r = job ? 0 : -ENOMEM;
 
         FOREACH(member, service->instance->members)
-                if (follows_rule(*member, service))
-                        r = r ?: vector_append(&job->pids, (*member)->stat.id) ?: vector_append(&job->starts, (*member)->stat.start);
+                if (follows_rule(*member, service)) {
+                        r = r ?: vector_append(&job->pids, (*member)->stat.id);
+                        r = r ?: vector_append(&job->starts, (*member)->stat.start);
+                }
         if (r < 0)
                 return r;
 

@@ -213,10 +213,12 @@ static int revert_once(Manager *manager) {
         _cleanup_(plan_done) Plan plan = {};
         World *world = &manager->world;
         Applier applier = { world, &plan, CAUSE_REVERT, now(), .move_irqs = true, .thorough = true };
+        int r;
 
         world->stale |= STALE_PROCESSES;
         world->state.changed = true;
-        return refresh(manager, applier.time) ?: plan_make_revert(world, &plan) ?: apply(manager, &applier) ?: applier.n_threads_moved > 0;
+        r = refresh(manager, applier.time) ?: plan_make_revert(world, &plan) ?: apply(manager, &applier);
+        return r ?: applier.n_threads_moved > 0;
 }
 
 int reconcile_revert(Manager *manager) {

@@ -41,7 +41,8 @@ int apply_plan(Applier *applier) {
         int r;
 
         applier->thorough |= has_irq_moves(applier->plan);
-        r = irqs_note_originals(applier) ?: threads_note_originals(applier) ?: steering_note_originals(applier) ?: drop_ins_note(applier);
+        r = irqs_note_originals(applier) ?: threads_note_originals(applier);
+        r = r ?: steering_note_originals(applier) ?: drop_ins_note(applier);
         if (r < 0)
                 return r;
 

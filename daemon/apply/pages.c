@@ -145,8 +145,11 @@ int pages_move(PageMove *move, const Root *root, pid_t pid, uint64_t start) {
         _cleanup_close_ int pagemap = root_open_file(root, "proc/%d/pagemap", pid);
         _cleanup_free_ char *numa_maps = NULL, *maps = NULL;
         Mover mover = { move, root, pid, start, pagemap, getpagesize(), -1 };
-        int r = MIN(pagemap, 0) ?: root_read_text(root, &numa_maps, "proc/%d/numa_maps", pid) ?: root_read_text(root, &maps, "proc/%d/maps", pid);
-        const char *cursor = maps;
+        int r = MIN(pagemap, 0) ?: root_read_text(root, &numa_maps, "proc/%d/numa_maps", pid);
+        const char *cursor;
+
+        r = r ?: root_read_text(root, &maps, "proc/%d/maps", pid);
+        cursor = maps;
 
         if (r >= 0)
                 LINE_FOREACH(line, numa_maps) {

@@ -49,7 +49,8 @@ static int knob_write(const Host *host, const Knob *knob) {
 
         if (knob->kind == KNOB_NAPI_THREAD)
                 return r ?: check_thread(&host->root, knob) ?: affinity_set(knob->number, cpus);
-        return r ?: knob_path(host, knob, path) ?: root_write_value(&host->root, holds_cpus(knob) ? SET_MASK(cpus) : knob->value, "%s", path);
+        r = r ?: knob_path(host, knob, path);
+        return r ?: root_write_value(&host->root, holds_cpus(knob) ? SET_MASK(cpus) : knob->value, "%s", path);
 }
 
 static bool differs(const Host *host, const Knob *knob, char value[static SET_TEXT_MAX]) {

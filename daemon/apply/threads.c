@@ -59,8 +59,10 @@ int threads_note_originals(Applier *applier) {
         /* A unit that started under our drop-in has our CPUs without a move. */
         FOREACH(member, world->state.members.all)
                 FOREACH(task, (*member)->tasks)
-                        if (task->ownership == TASK_OURS)
-                                r = r ?: ensure_claim(world, *member, world->roster.unpinned) ?: claim_mask(world, (*member)->claim, task->given);
+                        if (task->ownership == TASK_OURS) {
+                                r = r ?: ensure_claim(world, *member, world->roster.unpinned);
+                                r = r ?: claim_mask(world, (*member)->claim, task->given);
+                        }
         FOREACH(move, applier->plan->thread_moves)
                 if (move->service)
                         r = r ?: note_original(world, move);
@@ -83,7 +85,8 @@ static int move_thread(const Root *root, const ThreadMove *move) {
         if (affinity_get(task->tid, &cpus) < 0 || !packed_is(task->affinity, &cpus) || !is_same_thread(root, move))
                 return -ESRCH;
         /* A cpuset may narrow what was asked for. */
-        r = affinity_set(task->tid, unpack(move->cpus)) ?: affinity_get(task->tid, &cpus) ?: packed_store(&task->affinity, cpus);
+        r = affinity_set(task->tid, unpack(move->cpus)) ?: affinity_get(task->tid, &cpus);
+        r = r ?: packed_store(&task->affinity, cpus);
         if (r < 0)
                 return r;
 

@@ -249,10 +249,12 @@ static int find_candidates(Balancer *balancer) {
 static int compare_destinations(const Balancer *balancer, float load, int a, int b) {
         const Placer *placer = balancer->placer;
         const Cpu *x = &placer->topology->cpus[a], *y = &placer->topology->cpus[b];
+        int x_cache = (int) (balancer->cores[x->cache].cache_load / BUSY);
+        int y_cache = (int) (balancer->cores[y->cache].cache_load / BUSY);
 
         return COMPARE((int) (pressure(placer, a, load) / BUSY), (int) (pressure(placer, b, load) / BUSY))
                 ?: COMPARE(x->slow, y->slow)
-                ?: COMPARE((int) (balancer->cores[x->cache].cache_load / BUSY), (int) (balancer->cores[y->cache].cache_load / BUSY))
+                ?: COMPARE(x_cache, y_cache)
                 ?: COMPARE(placer->cpus[a].queues, placer->cpus[b].queues);
 }
 

@@ -99,8 +99,9 @@ static void tally_fixed(Placer *placer, const Irq *irq, IrqReason reason) {
 
 static int compare_units(const void *a, const void *b) {
         const Unit *x = a, *y = b;
+        const Irq *i = x->irqs[0], *j = y->irqs[0];
 
-        return COMPARE(y->narrow, x->narrow) ?: COMPARE(x->irqs[0]->queue, y->irqs[0]->queue) ?: COMPARE(x->irqs[0]->number, y->irqs[0]->number);
+        return COMPARE(y->narrow, x->narrow) ?: COMPARE(i->queue, j->queue) ?: COMPARE(i->number, j->number);
 }
 
 static bool is_other_half(const Unit *unit, const Unit *next) {

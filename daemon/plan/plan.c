@@ -41,9 +41,10 @@ static int add_subjects(const World *world, Plan *plan) {
 
 int plan_make(const World *world, bool new_sample, Plan *ret) {
         _cleanup_(plan_done) Plan plan = {};
-        int r = add_subjects(world, &plan) ?: plan_cpus(world, &plan) ?: plan_irqs(world, new_sample, &plan)
-                ?: plan_steering(world, &plan) ?: plan_services(world, &plan) ?: plan_drop_ins(&plan, &world->roster.unpinned);
+        int r = add_subjects(world, &plan) ?: plan_cpus(world, &plan) ?: plan_irqs(world, new_sample, &plan);
 
+        r = r ?: plan_steering(world, &plan) ?: plan_services(world, &plan);
+        r = r ?: plan_drop_ins(&plan, &world->roster.unpinned);
         if (r < 0)
                 return r;
         *ret = TAKE_STRUCT(plan);

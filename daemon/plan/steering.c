@@ -113,9 +113,11 @@ static int steer_receive(const Steerer *steerer, bool only_if_few_queues) {
 
         while (flows * n_queues < SOCKET_FLOWS)
                 flows *= 2;
-        for (int queue = 0; queue < (int) n_queues; queue++)
-                r = r ?: add_knob(steerer->plan, (Knob){ KNOB_RPS, steerer->link->index, queue }, SET_LIST(cpus))
-                      ?: add_knob(steerer->plan, (Knob){ KNOB_QUEUE_FLOWS, steerer->link->index, queue }, FORMAT(number, "%u", flows));
+        FORMAT(number, "%u", flows);
+        for (int queue = 0; queue < (int) n_queues; queue++) {
+                r = r ?: add_knob(steerer->plan, (Knob){ KNOB_RPS, steerer->link->index, queue }, SET_LIST(cpus));
+                r = r ?: add_knob(steerer->plan, (Knob){ KNOB_QUEUE_FLOWS, steerer->link->index, queue }, number);
+        }
         return r;
 }
 

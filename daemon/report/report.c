@@ -255,8 +255,9 @@ static int needs_measuring(const World *world) {
 }
 
 int report_build_alone(World *world, bool brief, json_object **ret) {
-        int r = world_refresh(world, now()) ?: survey_all(world) ?: world_refresh(world, now()) ?: needs_measuring(world);
+        int r = world_refresh(world, now()) ?: survey_all(world) ?: world_refresh(world, now());
 
+        r = r ?: needs_measuring(world);
         if (r > 0) {
                 usleep(MEASURING_TIME);
                 r = world_refresh(world, now());

@@ -132,7 +132,8 @@ static int take_assignment(IrqbalanceFiles *files, const char *path, Variable va
                 return mistakes_add(&files->mistakes, true, path, assignment.line, "%s=%.120s: %s", name,
                                     assignment.value, why.text);
         files->variables[variable].line = assignment.line;
-        return r ?: replace_string(&files->variables[variable].text, assignment.value) ?: replace_string(&files->variables[variable].file, path);
+        r = r ?: replace_string(&files->variables[variable].text, assignment.value);
+        return r ?: replace_string(&files->variables[variable].file, path);
 }
 
 /* Takes the next line, joined with those that a backslash or an open quote continues it into. */

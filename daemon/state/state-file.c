@@ -199,8 +199,10 @@ static int read_irq(json_object *row, Records *records) {
                             find_name(level_names, ELEMENTSOF(level_names), columns[COLUMN_LEVEL]),
                             json_object_get_int(columns[COLUMN_NODE]) },
         };
-        return replace_string(&record->device, json_object_get_string(columns[COLUMN_DEVICE]))
-                ?: read_set(columns[COLUMN_ORIGINAL], &record->original) ?: read_set(columns[COLUMN_PLACED], &record->placed);
+        if (replace_string(&record->device, json_object_get_string(columns[COLUMN_DEVICE])) < 0)
+                return -ENOMEM;
+        return read_set(columns[COLUMN_ORIGINAL], &record->original)
+                       ?: read_set(columns[COLUMN_PLACED], &record->placed);
 }
 
 static int read_device(json_object *entry, Records *records) {

@@ -12,8 +12,9 @@ const char *knob_kind_name(KnobKind kind) {
 
 int knob_compare(const void *a, const void *b) {
         const Knob *x = a, *y = b;
+        int by_setting = COMPARE(x->ifindex, y->ifindex) ?: COMPARE(x->kind, y->kind);
 
-        return COMPARE(x->ifindex, y->ifindex) ?: COMPARE(x->kind, y->kind) ?: COMPARE(x->number, y->number) ?: COMPARE(x->start, y->start);
+        return by_setting ?: COMPARE(x->number, y->number) ?: COMPARE(x->start, y->start);
 }
 
 void knobs_done(Knobs *knobs) {

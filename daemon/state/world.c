@@ -9,7 +9,8 @@ int world_open(World *world, const char *root, const char *config) {
 
         if (r < 0)
                 return r;
-        r = replace_string(&world->config, config) ?: rules_load(&host->root, config, &host->topology, &world->rules) ?: irqbalance_files_load(&host->root, &host->topology, &world->irqbalance_files);
+        r = replace_string(&world->config, config) ?: rules_load(&host->root, config, &host->topology, &world->rules);
+        r = r ?: irqbalance_files_load(&host->root, &host->topology, &world->irqbalance_files);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the rules");
         world->stale = STALE_ALL & ~STALE_TOPOLOGY;
@@ -175,7 +176,9 @@ int world_refresh(World *world, usec_t time) {
         if (r >= 0 && (stale & STALE_ISOLATION))
                 r = isolation_read(&host->root, &host->topology, &host->isolation);
         if (r >= 0 && (stale & STALE_DEVICES))
-                r = host_read_inventory(host) ?: root_shortage(&host->root) ?: records_sync(&world->state.records, &host->inventory);
+                r = host_read_inventory(host) ?: root_shortage(&host->root);
+        if (r >= 0 && (stale & STALE_DEVICES))
+                r = records_sync(&world->state.records, &host->inventory);
         if (r >= 0 && (stale & STALE_IRQBALANCE))
                 r = root_shortage(&host->root) ?: refresh_irqbalance(world);
         if (r >= 0 && (stale & STALE_SELECTORS))
