@@ -89,7 +89,9 @@ void instance_measure(Instance *instance, const Root *root, usec_t time) {
             (instance->measured_at > 0 && time < instance->measured_at + MEASURING_PERIOD_MIN))
                 return;
 
+        /* Not the pass's time: a slow pass comes here late, and the next sample would then seem small. */
         cpu_time = read_cpu_time(instance, root);
+        time = now();
         /* The sum falls when a process leaves. */
         if (instance->measured_at > 0)
                 instance->cpu_use = cpu_time >= instance->cpu_time ? (double) (cpu_time - instance->cpu_time) /

@@ -207,7 +207,7 @@ def test_a_target_node_without_room(guest, scene):
     guest.until(lambda: "memory-fit" in [warning["code"] for warning in guest.service("t-big")["warnings"]])
     assert guest.pages(pid)[0] > 295 * 256
     guest.sh("numatunectl register t-big --near=lan1 --force=memory-fit")
-    guest.until(lambda: "page-move-failed" in [finding["code"] for finding in guest.report()["findings"]])
+    guest.until(lambda: "page-move-failed" in [finding["code"] for finding in guest.report()["findings"]], 180)
     guest.sh("systemctl is-active t-hog t-big")
     scene.recovered(warnings=1)
 

@@ -67,6 +67,16 @@ static void test_a_reused_id_inherits_nothing(void **state) {
         assert_int_equal(observe(scene, 100, 901, "4-7"), TASK_PINNED);
 }
 
+static void test_cpu_time_is_dated_when_it_is_read(void **unused) {
+        _cleanup_(instance_freep) Instance *instance = instance_new(&(Rule){}, "");
+        usec_t start = now();
+
+        assert_non_null(instance);
+        assert_int_equal(vector_append(&instance->members, &(Member){}), 0);
+        instance_measure(instance, &ROOT_CLOSED, start - USEC_PER_SEC);
+        assert_true(instance->measured_at >= start);
+}
+
 #define scene_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -75,6 +85,7 @@ int main(void) {
                 scene_test(test_a_thread_that_pins_itself_later_stays_pinned),
                 scene_test(test_an_offline_cpu_does_not_make_a_pin),
                 scene_test(test_a_reused_id_inherits_nothing),
+                cmocka_unit_test(test_cpu_time_is_dated_when_it_is_read),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
