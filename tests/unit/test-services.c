@@ -70,9 +70,10 @@ static void test_a_reused_id_inherits_nothing(void **state) {
 static void test_cpu_time_is_dated_when_it_is_read(void **unused) {
         _cleanup_(instance_freep) Instance *instance = instance_new(&(Rule){}, "");
         usec_t start = now();
+        Member member = {};
 
         assert_non_null(instance);
-        assert_int_equal(vector_append(&instance->members, &(Member){}), 0);
+        assert_int_equal(vector_append(&instance->members, &member), 0);
         instance_measure(instance, &ROOT_CLOSED, start - USEC_PER_SEC);
         assert_true(instance->measured_at >= start);
 }
