@@ -14,11 +14,11 @@ RULES, IRQBALANCE = "etc/numatune.conf", "etc/default/irqbalance"
 FILE_SIZE = 4 << 20
 
 
-def capped(host, *words):
+def capped(host, *words, seconds=10):
     """Without the sanitizers, which need far more address space. Past a cap, the kernel kills it."""
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (200 << 20, 200 << 20))
-        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
 
     done = subprocess.run([BUILD / "ctl/numatunectl", "--root", host.root, *words], preexec_fn=cap, capture_output=True,
                           text=True)
@@ -60,7 +60,8 @@ def test_at_a_limit_and_past_it(host, limit, write, words):
 
 
 def test_an_endless_file(host):
-    assert "limit of 4 MiB" in capped(host, "--config", "/dev/zero", "check").stderr
+    done = capped(host, "--config", "/dev/zero", "check", seconds=5)
+    assert done.returncode == 1 and "limit of 4 MiB" in done.stderr
 
 
 @pytest.mark.parametrize("path, head, line, status", [

@@ -118,8 +118,9 @@ def test_ways_of_saving_and_typing_give_the_same_plan(programs, host, path, clea
     ("[service x]\nnumactl = -m 0 -b", 2, "before the memory policy"), ("[service x]\nnumactl = -N 0,", 2, "expected a list"),
     ("[service x]\nnumactl = -N 0 1", 2, "neither an option"), ("[service x]\nnumactl = --show", 2, "unknown key"),
     ("[service x]\nforce = yes", 2, "cpu-load"), ("[service x]\nmembind = same", 2, "'same'"), ("[service a b]", 1, "no unit's"),
-    ("[service x]\nnear = eth0\0\0\0", 2, "NUL"), ("[daemon]".encode("utf-16").decode("latin-1"), 1, "UTF-16")],
-    ids=lambda value: str(value)[:24])
+    ("[service x]\nnear = eth0\0\0\0", 2, "NUL"), ("[daemon]".encode("utf-16").decode("latin-1"), 1, "UTF-16"),
+    ("\n#" + "x" * 70000, 2, "limit"), ("[service " + "x" * 300 + "]", 1, "limit"),
+    ("".join(f"[device e{n}]\n" for n in range(5000)), 4097, "limit")], ids=lambda value: str(value)[:24])
 def test_a_mistake_is_named_with_its_place(programs, host, scratch, text, line, words):
     (scratch / "rules").write_bytes(text.encode("latin-1"))
     done = programs.run(programs.ctl, "--root", host.root, "--config", scratch / "rules", "check", status=1)
