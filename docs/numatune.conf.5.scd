@@ -34,7 +34,8 @@ Section kinds, keys and words such as yes, no, true and false may be in any
 letter case. A key may have \_ for -, and a leading --. Values and section names
 may be quoted. # and ; start a comment, also after a value; quote a value that
 contains one. Indentation, tabs, CRLF and a byte order mark make no difference.
-UTF-16, binary files and a file that is still open for writing are refused.
+UTF-16 and binary files are refused. So is a file that is still open for
+writing, if it is on a local filesystem and the reader owns it.
 
 # SELECTORS
 
