@@ -39,8 +39,11 @@ numactl = -N 0 -p 0
 [service gone]
 near = eth9
 """
-VARYING_FIELDS = {"time_usec", "passes", "version"}
-VARYING_TEXT = [(r"\w{3} [ \d]\d \d\d:\d\d:\d\d", "Mmm DD HH:MM:SS"), (r"(?m)^(numatune_report_timestamp_seconds) \d+$", r"\1 N")]
+# A rate is unknown until there has been time for a second sample, and 0 from then on.
+VARYING_FIELDS = {"time_usec", "passes", "version", "cpu_use", "numa_miss_rate"}
+VARYING_TEXT = [(r"\w{3} [ \d]\d \d\d:\d\d:\d\d", "Mmm DD HH:MM:SS"),
+                (r"(?m)^(numatune_report_timestamp_seconds) \d+$", r"\1 ..."),
+                (r'(\[\d, "\d-\d"(?:, \d+){4}), (?:null|0\.0)\]', r"\1, ...]")]
 ROOT_LENGTH = 40  # Paths are masked after the lines have been wrapped, so their length must not vary.
 
 
@@ -73,7 +76,7 @@ def misplaced(host):
 
 def masked(value):
     if isinstance(value, dict):
-        return {key: f"<{type(item).__name__}>" if key in VARYING_FIELDS else masked(item) for key, item in value.items()}
+        return {key: "..." if key in VARYING_FIELDS else masked(item) for key, item in value.items()}
     return list(map(masked, value)) if isinstance(value, list) else value
 
 
@@ -193,5 +196,5 @@ def test_the_bus(programs, host):
                 described.add(name)
             transcript.lines += ["", f"object {path}"]
             for key, value in sorted(interfaces.get(name, {}).items()):
-                transcript.lines.append(f"  {key} = {'N' if key.lower() in VARYING_FIELDS else json.dumps(value['data'])}")
+                transcript.lines.append(f"  {key} = {'...' if key.lower() in VARYING_FIELDS else json.dumps(value['data'])}")
     transcript.compare("bus.txt")
