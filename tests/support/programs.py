@@ -5,6 +5,8 @@ import os
 import signal
 import socket
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +72,16 @@ class Programs:
         if bus:
             wait_for(lambda: NAME in self.busctl("list", "--acquired"))
         return daemon
+
+    @contextmanager
+    def frozen(self, child: "subprocess.Popen[bytes]") -> Iterator[None]:
+        """The program does not run during the block, so it finds all of the block's changes at once."""
+        child.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, child.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        try:
+            yield
+        finally:
+            child.send_signal(signal.SIGCONT)
 
     def log(self) -> str:
         return (self.scratch / "daemon.log").read_text()

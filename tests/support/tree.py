@@ -1,47 +1,27 @@
 """Generates a host's proc/ and sys/ for --root. As a program: tree.py DIR makes a two-socket example."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from support.common import cpu_list, cpu_mask, cpus
+from support.folder import Folder
+from support.processes import Processes
 
 CPU_DIR, NODE_DIR = "sys/devices/system/cpu", "sys/devices/system/node"
 NETWORK, NVME = "0x020000", "0x010802"
 
 
-class Tree:
+class Tree(Folder):
     """A folder that stands in for a host, read back through the same files that the kernel would have."""
 
     def __init__(self, root: Path) -> None:
-        self.root = root
+        super().__init__(root)
         self.counts: Counter[int] = Counter()
         self.softirq: Counter[int] = Counter()
         self.ticks = 1000
-
-    def write(self, path: str, text: object) -> None:
-        target = self.root / path
-        try:
-            target.write_bytes(os.fsencode(f"{text}\n"))
-        except FileNotFoundError:
-            target.parent.mkdir(parents=True)
-            target.write_bytes(os.fsencode(f"{text}\n"))
-
-    def replace(self, path: str, text: object) -> None:
-        """For a file that a running daemon reads."""
-        self.write(f"{path}.new", text)
-        (self.root / f"{path}.new").rename(self.root / path)
-
-    def read(self, path: str) -> str:
-        return (self.root / path).read_text(errors="surrogateescape").strip()
-
-    def link(self, path: str, target: str) -> None:
-        source = self.root / path
-        source.parent.mkdir(parents=True, exist_ok=True)
-        (self.root / target).mkdir(parents=True, exist_ok=True)
-        source.symlink_to(os.path.relpath(self.root / target, source.parent))
 
     def affinity(self, irq: int) -> set[int]:
         return cpus(self.read(f"proc/irq/{irq}/smp_affinity_list").partition("\n")[0])
@@ -76,7 +56,6 @@ class Host(Tree):
         self.sockets = {node: index // nodes_per_socket for index, node in enumerate(self.nodes)}
         self.devices: dict[str, list[int]] = {}
         self.paths: dict[str, str] = {}
-        self.next_pid = 100
 
         for name in ("possible", "present"):
             self.write(f"{CPU_DIR}/{name}", f"0-{self.width - 1}")
@@ -92,6 +71,15 @@ class Host(Tree):
         self.write("proc/irq/default_smp_affinity", self.mask(range(self.width)))
         (root / "etc").mkdir()
         self.write_stat(sorted(self.online))
+        self.processes = Processes(self, self.online)
+
+    def set_release(self, release: str) -> None:
+        """Without one, the tree behaves like Linux 6.1."""
+        self.write("proc/sys/kernel/osrelease", release)
+
+    def used(self, device: str) -> set[int]:
+        """The CPUs that may serve the device's interrupts."""
+        return {cpu for irq in self.devices[device] for cpu in self.affinity(irq)}
 
     def mask(self, members: Iterable[int]) -> str:
         return cpu_mask(members, self.width)
@@ -170,17 +158,19 @@ class Host(Tree):
             self.write(f"{folder}/bonding/mode", "active-backup 1")
             self.write(f"{folder}/bonding/active_slave", active)
 
+    def fail_over(self, bond: str, port: str) -> None:
+        self.replace(f"sys/devices/virtual/net/{bond}/bonding/active_slave", port)
+
+    def network_locked(self) -> AbstractContextManager[None]:
+        """A driver holds the kernel's network lock for the length of the block, as during a reset."""
+        return self.marked("sys/class/net/.locked")
+
+    def hung(self, folder: str) -> AbstractContextManager[None]:
+        """Looking up a path below the folder waits for the length of the block, as on a dead file server."""
+        return self.marked(f"{folder}/.hung")
+
     def add_process(self, name: str, cgroup: str, threads: Iterable[str] = (), parent: int = 1, allowed: str = "") -> int:
-        pid = self.next_pid
-        self.write(f"proc/{pid}/cgroup", f"0::{cgroup}")
-        for thread in (name, *threads):
-            stat = f"{self.next_pid} ({thread}) S {parent} " + "0 " * 17 + f"{pid} 0 0"
-            self.write(f"proc/{pid}/task/{self.next_pid}/stat", stat)
-            self.write(f"proc/{pid}/task/{self.next_pid}/status", f"Cpus_allowed_list:\t{allowed or cpu_list(self.online)}")
-            if self.next_pid == pid:
-                self.write(f"proc/{pid}/stat", stat)
-            self.next_pid += 1
-        return pid
+        return self.processes.start(name, cgroup, threads, parent, allowed)
 
     def run_load(self, load: dict[int, tuple[float, int]], ticks: int = 100) -> None:
         """Let time pass in which each interrupt takes (share of a CPU, count) wherever it now is."""
