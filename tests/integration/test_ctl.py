@@ -6,8 +6,21 @@ import pytest
 from support.common import PROJECT, wait_for
 from support.tree import NODE_DIR
 
-VERBS = ["status", "devices", "irqs", "services", "topology", "explain eth1", "explain 29", "explain web", "explain 100",
-         "verify", "metrics", "check", "plan"]
+# For each verb: words that its text must have, and the fields of its JSON that must not be empty.
+VERBS = {
+    "status": ("11 of 11 interrupts are on the wrong CPUs", {"verdict", "summary", "devices", "irqs", "services", "findings"}),
+    "devices": ("eth1 i40e 1 4-7 5", {"devices"}),
+    "irqs": ("remote eth1-TxRx-0", {"irqs"}),
+    "services": ("web 4-7 bind:1 1", {"services"}),
+    "topology": ("node 1: CPUs 4-7", {"nodes", "cpus", "devices"}),
+    "explain eth1": ("Device eth1: remote", {"devices"}),
+    "explain 29": ("IRQ 29: remote", {"irqs", "devices"}),
+    "explain web": ("Service web: pending", {"services"}),
+    "explain 100": ("Cgroup: /system.slice/web.service", {"services", "pid"}),
+    "verify": ("[remote-irq]", {"findings"}),
+    "metrics": ("numatune_remote_interrupts 11", {"summary", "counters"}),
+    "check": ("1 service rule", {"files", "service_rules"}),
+    "plan": ("eth1", {"irqs", "services", "drop_ins"})}
 
 
 @pytest.fixture
@@ -17,12 +30,13 @@ def busy(host):
     return host
 
 
-def test_every_verb_is_plain_and_narrow_in_a_pipe(programs, busy):
-    for verb in VERBS:
-        text = programs.run(programs.ctl, "--root", busy.root, *verb.split(), status=None).stdout
-        assert text and "\033" not in text, verb
-        assert verb == "metrics" or max(map(len, text.splitlines())) <= 80, verb
-        assert programs.look(busy.root, *verb.split(), status=None), verb
+@pytest.mark.parametrize("verb", VERBS)
+def test_every_verb_is_plain_and_narrow_in_a_pipe(programs, busy, verb):
+    (words, fields), status = VERBS[verb], 1 if verb == "verify" else 0
+    done = programs.run(programs.ctl, "--root", busy.root, *verb.split(), status=status)
+    assert words in " ".join(done.stdout.split()) and "\033" not in done.stdout and not done.stderr
+    assert verb == "metrics" or max(map(len, done.stdout.splitlines())) <= 80
+    assert fields <= {key for key, value in programs.look(busy.root, *verb.split(), status=status).items() if value}
 
 
 @pytest.mark.parametrize("words, status, hint", [

@@ -1,18 +1,18 @@
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import xml.etree.ElementTree as xml
 
 import pytest
 
-from support.common import BUILD, PROJECT, cpus, wait_for
+from support.common import BUILD, PROJECT, cpus, mask_cpus, wait_for
 from support.programs import NAME, PATH
 
 FAST = "[daemon]\ninterval = 100ms\n"
 STATE = "run/numatune/state.json"
+DROP_IN = "run/systemd/system/a.service.d/00-numatune.conf"
 
 
 def test_pause_resume_and_revert(programs, host):
@@ -142,13 +142,34 @@ def test_a_bad_state_file_costs_no_original(programs, host, damage):
     assert [path.read_text().strip() for path in host.root.glob(f"{STATE}.*")] == [bad]
 
 
-def test_the_first_state_format_opens_whole(programs, scratch, host):
+def fingerprint_of_no_settings(programs, host):
+    """A request from the irqbalance client holds only while the settings files are as it found them."""
+    programs.start(host.root)
+    programs.busctl("call", NAME, PATH, "org.numatune.Irqbalance1", "Set", "ss", "rescan", "")
+    programs.ask("revert")
+    programs.stop(programs.children[-1])
+    return json.loads(host.read(STATE))["irqbalance"]["fingerprint"]
+
+
+def test_the_first_state_format_opens_whole(programs, host):
+    """Each part of the stored state shows in what the daemon then does."""
+    irq, queue = host.devices["eth1"][0], "sys/class/net/eth0/queues/tx-0/xps_cpus"
     stored = json.loads((PROJECT / "tests/fuzz/corpus/state/format-1").read_text())
-    stored["irqs"][0][0], stored["irqs"][0][2] = host.devices["eth1"][0], "0000:10:00.1"
+    stored["irqs"][0][0], stored["irqs"][0][2], stored["paused"] = irq, "0000:10:00.1", True
+    stored["irqbalance"]["fingerprint"] = fingerprint_of_no_settings(programs, host)
     host.write(STATE, json.dumps(stored))
-    assert programs.look(host.root, "services")["services"][0]["cpus"] == "4-7"
-    assert "kept as" not in programs.oneshot(host.root, "--revert")
-    assert host.affinity(host.devices["eth1"][0]) == cpus("0-7")
+    host.set_affinity(irq, "4")
+    host.write(queue, "f0")
+    host.write(DROP_IN, "x")
+
+    programs.start(host.root)
+    status = programs.ask("status")
+    assert status["mode"] == "paused"
+    assert [(entry["name"], entry["registered"], entry["cpus"]) for entry in status["services"]] == [("a", True, "4-7")]
+    assert (status["irqbalance"]["banned_irqs"], status["irqbalance"]["banned_cpus"]) == ([5], "1")
+    programs.ask("revert")
+    assert host.affinity(irq) == cpus("0-7") and mask_cpus(host.read(queue)) == {0, 1}
+    assert not (host.root / DROP_IN).exists() and not list(host.root.glob(f"{STATE}.*"))
 
 
 def test_nothing_moves_if_the_originals_cannot_be_saved(programs, host):
@@ -167,7 +188,7 @@ def test_registrations(programs, host):
     programs.stop(daemon, signal.SIGKILL)
     programs.start(host.root)
     assert [entry["cpus"] for entry in programs.ask("services")["services"]] == ["4,6", "1"]
-    shutil.rmtree(host.root / f"proc/{pid}")
+    host.processes.exit(pid)
     programs.ask("unregister", "x.service")
     assert programs.ask("services")["services"] == []
     programs.run(programs.ctl, "unregister", "x", status=1)
