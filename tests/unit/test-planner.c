@@ -6,6 +6,7 @@
 
 #define N_SEEDS 300
 #define QUEUES_MAX 1024
+#define VECTORS_PER_QUEUE_MAX 2
 
 #define expect(condition, seed)                                      \
         do {                                                         \
@@ -122,24 +123,45 @@ static void check_no_forbidden_cpu(const World *world, const Plan *plan, unsigne
         }
 }
 
+/* The CPUs that may have no vectors left for a queue. An interrupt with several CPUs could be on any of them. */
+static Set find_full_cpus(const World *world, const Plan *plan) {
+        Set full = {};
+
+        SET_FOREACH(cpu, &world->host.topology.online) {
+                int n_vectors = 0;
+
+                FOREACH(irq, world->host.inventory.irqs)
+                        n_vectors += packed_has(plan_irq_cpus(plan, world, irq), cpu);
+                if (n_vectors + VECTORS_PER_QUEUE_MAX > VECTOR_BUDGET)
+                        set_add(&full, cpu);
+        }
+        return full;
+}
+
+/* A full CPU excuses an uneven spread, and only a device whose CPUs are all full may have queues elsewhere. */
 static void check_even_and_paired(const World *world, const Plan *plan, unsigned seed) {
         const Topology *topology = &world->host.topology;
+        Set full = find_full_cpus(world, plan);
+        int on_cpu[64] = {};
 
-        if (world->host.inventory.irqs.n > VECTOR_BUDGET)
-                return;
         FOREACH(device, plan->devices) {
-                int on_core[64] = {}, cpu_of[200] = {},
-                    n_cores = topology_count_cores(topology, unpack(device->choice.cpus));
+                Set cpus = unpack(device->choice.cpus);
+                int on_core[64] = {}, cpu_of[200] = {}, n_cores = topology_count_cores(topology, cpus);
 
                 FOREACH(irq, device->device->irqs) {
                         int cpu = packed_single(plan_irq_cpus(plan, world, *irq));
 
                         if ((*irq)->role != IRQ_QUEUE || n_cores == 0)
                                 continue;
-                        expect(packed_has(device->choice.cpus, cpu), seed);
+                        if (plan_of_irq(plan, world, *irq)->reason == REASON_NO_VECTORS) {
+                                expect(set_within(cpus, full), seed);
+                                continue;
+                        }
+                        expect(set_has(&cpus, cpu) || (cpu >= 0 && set_within(cpus, full)), seed);
+                        expect(++on_cpu[cpu] <= VECTOR_BUDGET, seed);
                         if ((*irq)->direction == DIRECTION_TX)
                                 expect(cpu_of[(*irq)->queue] == cpu, seed);
-                        else
+                        else if (!set_overlaps(cpus, full))
                                 expect(++on_core[topology->cpus[cpu].core] <=
                                                DIV_ROUND_UP((int) device->n_queues, n_cores),
                                        seed);
