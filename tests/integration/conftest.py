@@ -42,5 +42,5 @@ def place(programs, host):
     def run(rules="", tree=host):
         tree.write("etc/numatune.conf", rules)
         programs.oneshot(tree.root)
-        return {name: set().union(*map(tree.affinity, irqs)) for name, irqs in tree.devices.items()}
+        return {name: tree.used(name) for name in tree.devices}
     return run

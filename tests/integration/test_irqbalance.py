@@ -10,10 +10,6 @@ from support.tree import CPU_DIR
 FILE = "etc/sysconfig/irqbalance"
 
 
-def used(host):
-    return set().union(*map(host.affinity, host.devices["eth1"]))
-
-
 @pytest.mark.parametrize("text, wanted", [
     ("IRQBALANCE_BANNED_CPULIST=6-N", "4-5"), ("IRQBALANCE_BANNED_CPUS=0x30", "6-7"), ("IRQBALANCE_BANNED_CPUS=", "4-6"),
     ("IRQBALANCE_BANNED_CPUS=0\nIRQBALANCE_BANNED_CPULIST=4", "4-7"), ('IRQBALANCE_BANNED_CPUS="ffffffff,00000010"', "5-7"),
@@ -27,13 +23,13 @@ def test_bans_have_irqbalances_precedence(host, place, text, wanted):
 def test_a_change_to_the_file_is_followed(programs, host):
     programs.start(host.root)
     host.write(FILE, 'IRQBALANCE_BANNED_CPULIST=4-5\nIRQBALANCE_ARGS="--deepestcache=2"')
-    wait_for(lambda: used(host) == {6, 7})
+    wait_for(lambda: host.used("eth1") == {6, 7})
     assert f"{FILE}:1" in programs.run(programs.ctl, "explain", "eth1").stdout
     host.replace(FILE, "IRQBALANCE_BANNED_CPULIST=four")
     wait_for(lambda: "still apply" in programs.log())
-    assert used(host) == {6, 7}
+    assert host.used("eth1") == {6, 7}
     host.replace(FILE, 'IRQBALANCE_ARGS="--deepestcache=2"')
-    wait_for(lambda: used(host) == cpus("4-7"))
+    wait_for(lambda: host.used("eth1") == cpus("4-7"))
     assert programs.log().count("--deepestcache has no meaning") == 1
 
 
@@ -71,10 +67,10 @@ def test_the_command_and_its_socket(programs, host, scratch):
     assert programs.run(command, "-V").stdout.startswith("irqbalance version")
     programs.run(command, "--help", status=1)
     programs.run(command, "--oneshot", IRQBALANCE_BANNED_CPUS="00000000,000000c0")
-    assert used(host) == {4, 5}
+    assert host.used("eth1") == {4, 5}
     programs.stop(daemon)
     programs.start(host.root)
-    assert used(host) == {4, 5}
+    assert host.used("eth1") == {4, 5}
 
     client = programs.spawn(command, "-f", "-i", "24", log="client", RUNTIME_DIRECTORY=str(scratch))
     path = scratch / f"irqbalance{client.pid}.sock"
@@ -83,14 +79,14 @@ def test_the_command_and_its_socket(programs, host, scratch):
     assert request("stats").startswith("TYPE 3 NUMBER -1 LOAD 0 SAVE_MODE 0 TYPE 3 NUMBER 0 ")
     for text in ("settings cpus 4,5,NULL", "settings ban irqs  25 NONE", "settings sleep 3", "nonsense"):
         assert request(text) == ""
-    assert used(host) == {6, 7}
+    assert host.used("eth1") == {6, 7}
     assert request("setup") == "SLEEP 3 IRQ 25 LOAD 0 DIFF 0 CLASS 0 BANNED 00000030"
     request("settings cpus NULL")
-    assert used(host) == cpus("4-7")
+    assert host.used("eth1") == cpus("4-7")
 
     programs.stop(client, signal.SIGUSR1)
     host.set_affinity(host.devices["eth1"][0], "0")
-    assert programs.ask("reload")["mode"] == "halted" and 0 in used(host) and not path.exists()
+    assert programs.ask("reload")["mode"] == "halted" and 0 in host.used("eth1") and not path.exists()
 
 
 def test_a_scripts_endless_output_is_not_taken_in_part(programs, host, tmp_path):
@@ -98,7 +94,7 @@ def test_a_scripts_endless_output_is_not_taken_in_part(programs, host, tmp_path)
     (tmp_path / "script").chmod(0o755)
     host.write(FILE, f"IRQBALANCE_ARGS='-l {tmp_path}/script'")
     assert programs.oneshot(host.root).count("more than the limit of 4096 bytes") == 1
-    assert used(host) == cpus("4-7")
+    assert host.used("eth1") == cpus("4-7")
 
 
 def test_the_command_detaches_and_asks_the_script_again_on_sighup(programs, host, scratch, tmp_path):
@@ -110,10 +106,10 @@ def test_the_command_detaches_and_asks_the_script_again_on_sighup(programs, host
     programs.run(programs.build / "ctl/irqbalance/irqbalance", "--pid", pid_file, RUNTIME_DIRECTORY=str(scratch))
     pid = int(wait_for(lambda: pid_file.exists() and pid_file.read_text()))
     try:
-        assert used(host) == {0}
+        assert host.used("eth1") == {0}
         script.write_text("echo ban=false")
         os.kill(pid, signal.SIGHUP)
-        wait_for(lambda: used(host) == cpus("4-7"))
+        wait_for(lambda: host.used("eth1") == cpus("4-7"))
     finally:
         os.kill(pid, signal.SIGTERM)
     wait_for(lambda: programs.ask("status")["mode"] == "halted" and not pid_file.exists())

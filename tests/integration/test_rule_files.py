@@ -171,17 +171,14 @@ def test_rules_caught_half_written_are_refused(programs, host):
 
 
 def test_irqbalances_file_caught_half_written_lifts_no_ban(programs, host):
-    def used():
-        return set().union(*map(host.affinity, host.devices["eth1"]))
-
     host.write("etc/default/irqbalance", "IRQBALANCE_BANNED_CPULIST=4-6")
     programs.start(host.root)
     with open(host.root / "etc/default/irqbalance", "w") as file:
         print("IRQBALANCE_BANNED_CPULIST=4", end="", file=file, flush=True)
         programs.ask("reload")
-        assert used() == {7} and "still writing" in programs.log()
+        assert host.used("eth1") == {7} and "still writing" in programs.log()
         print("-5", file=file)
-    wait_for(lambda: used() == {6, 7})
+    wait_for(lambda: host.used("eth1") == {6, 7})
 
 
 def test_a_file_cut_anywhere_is_read_or_refused_with_its_place(programs, host, scratch):
