@@ -35,7 +35,7 @@ def running():
 @pytest.fixture
 def guest(request, running, kernel):
     bare, options = wanted = guest_wanted(request.node)
-    if wanted not in running:
+    if wanted not in running or not running[wanted].is_alive():
         while running:
             running.popitem()[1].close()
         running[wanted] = Guest(*options, install=not bare)

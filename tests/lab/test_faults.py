@@ -231,8 +231,7 @@ def test_a_thread_that_the_kernel_will_not_move(guest, scene, command, propertie
     before = guest.threads(unit)
     guest.reload(RULES + "[service t-fixed]\nnear = lan1\nforce = all\n")
     guest.until(lambda: words in guest.service("t-fixed")["reason"])
-    passes = guest.report()["counters"]["passes"]
-    guest.until(lambda: guest.report()["counters"]["passes"] > passes + 3)
+    guest.wait_for_passes()
     assert len([line for line in guest.log() if line.startswith("t-fixed")]) == 1
     scene.recovered()
     assert guest.threads(unit) == before

@@ -5,11 +5,6 @@ from support.guest import ALL, BROKER, NODE
 RULES = "[daemon]\ninterval = 1s\n[service t-app]\nnear = lan1\n"
 
 
-def wait_for_passes(guest):
-    passes = guest.report()["counters"]["passes"]
-    guest.until(lambda: guest.report()["counters"]["passes"] > passes + 3)
-
-
 def test_an_ordinary_user_is_pointed_to_dry_run(guest):
     before = guest.misplace()
     status, output = guest.attempt("setpriv --reuid=nobody numad-tune")
@@ -23,7 +18,7 @@ def test_with_proc_irq_read_only_services_are_placed(guest):
     guest.write("/etc/numatune.conf", RULES)
     guest.run_unit("t-daemon", "numad-tune", "ReadOnlyPaths=/proc/irq", "PrivateNetwork=yes", "BindReadOnlyPaths=/sys")
     guest.until(lambda: guest.runs_on(unit, NODE[1]))
-    wait_for_passes(guest)
+    guest.wait_for_passes()
     assert guest.affinities() == before
     assert len([line for line in guest.log() if "/proc/irq" in line]) == 1
 
@@ -33,7 +28,7 @@ def test_without_capabilities_interrupts_are_placed(guest):
     guest.write("/etc/numatune.conf", RULES)
     guest.run_unit("t-daemon", "numad-tune", "CapabilityBoundingSet=")
     guest.until(lambda: guest.aligned() and "not permitted" in guest.service("t-app")["reason"])
-    wait_for_passes(guest)
+    guest.wait_for_passes()
     assert len([line for line in guest.log() if line.startswith("t-app")]) == 1
     assert len(set(guest.log())) == len(guest.log()) and guest.runs_on(unit, ALL)
     guest.sh("numatunectl revert")

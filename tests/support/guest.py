@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -56,11 +57,16 @@ class Guest:
     def lab(*words: str) -> str:
         done = subprocess.run([LAB, *words], capture_output=True, text=True, stdin=subprocess.DEVNULL)
         assert done.returncode == 0, done.stdout + done.stderr
+        if done.stderr and words[0] in ("up", "wait"):
+            warnings.warn(done.stderr)
         return done.stdout
 
     def connect(self) -> None:
         self.agent = subprocess.Popen([LAB, "sh", "exec python3 /usr/local/bin/agent.py"], text=True,
                                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def is_alive(self) -> bool:
+        return self.agent.poll() is None
 
     def close(self) -> None:
         self.agent.kill()
@@ -80,7 +86,9 @@ class Guest:
     def call(self, *request: object) -> Any:
         assert self.agent.stdin and self.agent.stdout
         print(json.dumps(request), file=self.agent.stdin, flush=True)
-        answer = json.loads(self.agent.stdout.readline())
+        line = self.agent.stdout.readline()
+        assert line, f"{request}: the guest has gone\n{self.lab('log')}"
+        answer = json.loads(line)
         assert "error" not in answer, f"{request}: {answer['error']}"
         return answer["result"]
 
@@ -136,6 +144,11 @@ class Guest:
     def until(self, condition: Callable[[], T], timeout: float = 40) -> T:
         return wait_for(condition, timeout, step=0.1, show=lambda: self.attempt(
             "numatunectl status; numatunectl services; journalctl -u numad-tune -n 12 -o cat")[1])
+
+    def wait_for_passes(self) -> None:
+        """Give the daemon a few more chances to do something wrong. Its interval must be short."""
+        passes = self.report()["counters"]["passes"]
+        self.until(lambda: bool(self.report()["counters"]["passes"] > passes + 3))
 
     def irqs(self, device: str) -> dict[int, set[int]]:
         return {int(number): cpus(irq["cpus"]) for number, irq in self.call("irqs", device).items()}
