@@ -7,9 +7,9 @@
 static size_t log_mistakes(const World *world) {
         FOREACH(message, world->rules.mistakes.messages)
                 log_error("%s", *message);
-        FOREACH(message, world->irqbalance_files.mistakes.messages)
+        FOREACH(message, world->irqbalance.files.mistakes.messages)
                 log_error("%s", *message);
-        return world->rules.mistakes.n + world->irqbalance_files.mistakes.n;
+        return world->rules.mistakes.n + world->irqbalance.files.mistakes.n;
 }
 
 static int print_check_json(const World *world, size_t n_mistakes) {
@@ -19,7 +19,7 @@ static int print_check_json(const World *world, size_t n_mistakes) {
 
         FOREACH(message, world->rules.mistakes.messages)
                 doc_string(list, NULL, *message);
-        FOREACH(message, world->irqbalance_files.mistakes.messages)
+        FOREACH(message, world->irqbalance.files.mistakes.messages)
                 doc_string(list, NULL, *message);
         doc_bool(doc, "ok", n_mistakes == 0);
         doc_strings(doc, "files", &world->rules.files, doc_string);
@@ -31,7 +31,7 @@ static int print_check_json(const World *world, size_t n_mistakes) {
 }
 
 int verb_check(Ctl *ctl) {
-        const Rules *rules = &ctl->world.rules;
+        const RuleSet *rules = &ctl->world.rules;
         size_t n_mistakes;
 
         if (source_open_world(ctl) < 0)

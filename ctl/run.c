@@ -12,10 +12,9 @@
 #define EXIT_NOT_FOUND 127
 
 static int read_options(Ctl *ctl, const Topology *topology, Strings *options) {
-        _cleanup_(rule_freep) Rule *rule = rule_new(RULE_SERVICE, "run", "", 0);
-        RuleWriter writer = { .rule = rule, .topology = topology, .file = "" };
+        IdSpaces spaces = topology_id_spaces(topology);
         Reason why;
-        int n = rule ? options_parse(&writer, ctl->arguments, ctl->n_arguments, &why) : -ENOMEM;
+        int n = options_count(&spaces, ctl->arguments, ctl->n_arguments, &why);
 
         if (n < 0)
                 return n == -EINVAL ? log_refusal(n, "%s", why.text) : log_oom();
@@ -30,7 +29,7 @@ static void narrow_to_caller(World *world, const Rule *rule) {
         Topology *topology = &world->host.topology;
         Set allowed;
 
-        if (!streq_ptr(rule_text(rule, KEY_ALL), "yes") && affinity_get(0, &allowed) >= 0)
+        if (!rule->settings.all && affinity_get(0, &allowed) >= 0)
                 topology->present = set_and(topology->present, allowed);
 }
 
@@ -69,11 +68,10 @@ static bool hand_to_daemon(Ctl *ctl, Strings *options) {
 
 static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
         const Settings *settings = &service->instance->settings;
-        bool by_thread = settings->values[KEY_THREADS] ||
-                         (settings->values[KEY_SPREAD] && !settings_is(settings, KEY_SPREAD, "no"));
-        bool needs_daemon = by_thread || settings_is(settings, KEY_EXCLUSIVE, "yes");
-        bool names_cpus = service->instance->target.has_nodes || service->choice.hard || settings->values[KEY_CORES] ||
-                          settings->values[KEY_SMT];
+        bool by_thread = settings_has(settings, KEY_THREADS) || settings->spread != SPREAD_NO;
+        bool needs_daemon = by_thread || settings->exclusive;
+        bool names_cpus = service->instance->target.has_nodes || service->choice.hard ||
+                          settings_has(settings, KEY_CORES) || settings_has(settings, KEY_SMT);
         Set before = {}, after = {};
         bool taken;
         int r;
@@ -90,14 +88,14 @@ static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
         r = service->policy == POLICY_DEFAULT
                     ? 0
                     : memory_policy_set(service->policy, unpack(service->policy_nodes),
-                                        service->policy == POLICY_BIND && settings_is(settings, KEY_BALANCING, "yes"));
+                                        service->policy == POLICY_BIND && settings->balancing);
         if (r < 0)
                 return log_error_errno(r, "Cannot set the %s policy, which this kernel may be too old for",
                                        memory_policy_name(service->policy));
 
         /* Only the daemon can follow a failover, or threads that do not exist yet. */
         (void) affinity_get(0, &before);
-        taken = (needs_daemon || settings_name_devices(settings)) && hand_to_daemon(ctl, options);
+        taken = (needs_daemon || settings_selector_kinds(settings) != 0) && hand_to_daemon(ctl, options);
         (void) affinity_get(0, &after);
         if (needs_daemon && !taken)
                 return log_refusal(-ENOTCONN, "'threads', 'spread' and 'exclusive' need numad-tune to be running, and "

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+#include "host/selectors.h"
 #include "host/units.h"
-#include "rules/selector.h"
 #include "snapshot.h"
 #include "state/state-file.h"
 
@@ -65,7 +65,7 @@ static void add_document(Snapshot *snapshot, json_object *document, const char *
 }
 
 static void put_rule(Snapshot *snapshot, FILE *file, const char *kind, const Rule *rule) {
-        fprintf(file, "\n# %s\n[%s", ESCAPE(ORIGIN(rule)), kind);
+        fprintf(file, "\n# %s\n[%s", ESCAPE(ORIGIN(&rule->origin)), kind);
         if (rule->kind != RULE_DAEMON) {
                 fputs(strchr(rule->name, '"') ? " '" : " \"", file);
                 put_redacted(snapshot, file, rule->name);
@@ -74,9 +74,9 @@ static void put_rule(Snapshot *snapshot, FILE *file, const char *kind, const Rul
         fputs("]\n", file);
 
         for (Key key = 0; key < N_KEYS; key++) {
-                const char *value = rule_text(rule, key), *quote = !value || !strpbrk(value, "#;") ? ""
-                                                                   : strchr(value, '"')            ? "'"
-                                                                                                   : "\"";
+                const char *value = settings_text(&rule->settings, key), *quote = !value || !strpbrk(value, "#;") ? ""
+                                                                                  : strchr(value, '"')            ? "'"
+                                                                                                       : "\"";
 
                 if (!value)
                         continue;
@@ -105,9 +105,9 @@ static void add_rules(Snapshot *snapshot) {
         if (!text_open(snapshot, &text))
                 return;
         for (Variable variable = 0; variable < N_VARIABLES; variable++)
-                if (world->irqbalance_files.variables[variable].text)
+                if (world->irqbalance.files.variables[variable].text)
                         fprintf(text.file, "%s=\"%s\"\n", irqbalance_variable_name(variable),
-                                world->irqbalance_files.variables[variable].text);
+                                world->irqbalance.files.variables[variable].text);
         text_close(snapshot, &text, "etc/default/irqbalance");
 }
 
@@ -167,20 +167,16 @@ static void add_processes(Snapshot *snapshot) {
                 }
 }
 
-static void note_selectors(Snapshot *snapshot, Doc list, const char *text) {
-        _cleanup_(strings_done) Strings selectors = {};
-
-        if (selectors_split(text, &selectors) < 0)
-                snapshot->error = -ENOMEM;
-        FOREACH(selector, selectors) {
+static void note_selectors(Snapshot *snapshot, Doc list, const Selectors *selectors) {
+        FOREACH(selector, selectors->each) {
                 Doc fact = doc_object(list, NULL);
 
-                doc_bytes(fact, "selector", *selector);
+                doc_bytes(fact, "selector", selector->text);
                 for (int active = false; active <= true; active++) {
                         _cleanup_(found_done) Found found = { .active_only = active };
                         Doc ids = doc_array(fact, active ? "active" : "all");
 
-                        (void) selectors_find(&snapshot->world->host, *selector, &found);
+                        (void) selector_find(&snapshot->world->host, selector, &found);
                         doc_bool(fact, "named", found.named);
                         FOREACH(device, found.devices)
                                 doc_bytes(ids, NULL, (*device)->id);
@@ -190,20 +186,20 @@ static void note_selectors(Snapshot *snapshot, Doc list, const char *text) {
 
 static void note_settings(Snapshot *snapshot, Doc list, const Settings *settings, const char *unit) {
         const Key keys[] = { KEY_NEAR, KEY_CPUNODEBIND, settings_policy_key(settings) };
-        char instance[NAME_MAX + 1];
+        IdSpaces spaces = topology_id_spaces(&snapshot->world->host.topology);
+        char name[NAME_MAX + 1];
+        const char *instance = unit && unit_instance(unit, name) ? name : NULL;
 
         FOREACH_ARRAY(key, keys) {
-                _cleanup_free_ char *text =
-                        *key < N_KEYS && settings->values[*key]
-                                ? text_replace(settings_text(settings, *key), "%i",
-                                               unit && unit_instance(unit, instance) ? instance : "%i")
-                                : NULL;
-                ListDomain domain = list_domain_nodes(&snapshot->world->host.topology, false);
-                List parsed = { .selector = text };
+                _cleanup_(id_list_unrefp) IdList *ids = NULL;
                 Reason why;
 
-                if (text && (*key == KEY_NEAR || list_parse(text, &domain, &parsed, &why) >= 0) && parsed.selector)
-                        note_selectors(snapshot, list, parsed.selector);
+                if (*key == N_KEYS || !settings_has(settings, *key))
+                        continue;
+                if (settings_get_list(settings, *key, instance, &spaces, &ids, &why) < 0)
+                        snapshot->error = -ENOMEM;
+                if (ids)
+                        note_selectors(snapshot, list, id_list_selectors(ids));
         }
 }
 
@@ -222,7 +218,7 @@ static void add_facts_file(Snapshot *snapshot, json_object *report) {
                 doc_bool(fact, "managed", field_is(irq, "state", "managed"));
         }
         FOREACH(rule, world->rules.devices)
-                note_selectors(snapshot, selectors, (*rule)->name);
+                note_selectors(snapshot, selectors, &(*rule)->devices);
         FOREACH(match, world->matches.devices)
                 note_settings(snapshot, selectors, &match->settings, NULL);
         FOREACH(service, world->roster.services)

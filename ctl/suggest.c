@@ -2,9 +2,9 @@
 /* Proposes `near =` rules from the interfaces that each service's connections use. */
 
 #include "host/route.h"
+#include "host/selectors.h"
 #include "host/sockets.h"
 #include "output.h"
-#include "rules/selector.h"
 #include "source.h"
 
 #define CLEAR_MAJORITY 0.8

@@ -124,39 +124,17 @@ static int unregister_subject(Manager *manager, const Command *command, sd_bus_e
         return act(manager, error);
 }
 
-static int copy_request(const IrqbalanceRequest *from, IrqbalanceRequest *to) {
-        int r = replace_string(&to->mask, from->mask) ?: replace_string(&to->list, from->list);
-
-        r = r ?: replace_string(&to->socket_cpus, from->socket_cpus);
-        r = r ?: replace_string(&to->socket_irqs, from->socket_irqs);
-        to->socket_interval = from->socket_interval;
-        FOREACH(word, from->arguments)
-                r = r ?: strings_add(&to->arguments, *word);
-        return r;
-}
-
 static int build_request(const Command *command, const IrqbalanceRequest *current, IrqbalanceRequest *request) {
-        uint64_t seconds;
         int r;
 
         if (command->verb == VERB_IRQBALANCE_START)
-                return copy_request(&(IrqbalanceRequest){ .arguments = command->words,
-                                                          .mask = (char *) command->mask,
-                                                          .list = (char *) command->list },
-                                    request);
-
-        r = copy_request(current, request);
-        if (streq(command->subject, "rescan"))
+                return irqbalance_request_copy(request, &(IrqbalanceRequest){ .arguments = command->words,
+                                                                              .mask = (char *) command->mask,
+                                                                              .list = (char *) command->list });
+        r = irqbalance_request_copy(request, current);
+        if (r < 0)
                 return r;
-        if (streq(command->subject, "cpus"))
-                return r ?: replace_string(&request->socket_cpus, command->value);
-        if (streq(command->subject, "irqs"))
-                return r ?: replace_string(&request->socket_irqs, command->value);
-        if (!streq(command->subject, "sleep") || parse_unsigned(command->value, UINT32_MAX, &seconds) < 0 ||
-            seconds == 0)
-                return -EINVAL;
-        request->socket_interval = seconds * USEC_PER_SEC;
-        return r;
+        return irqbalance_request_set(request, command->subject, command->value);
 }
 
 static int take_irqbalance_request(Manager *manager, const Command *command, sd_bus_error *error) {
@@ -170,9 +148,9 @@ static int take_irqbalance_request(Manager *manager, const Command *command, sd_
         world->stale |= STALE_IRQBALANCE | STALE_ISOLATION;
         r = world_refresh(world, now());
         manager->coherent = r >= 0;
-        request.fingerprint = irqbalance_files_fingerprint(&world->irqbalance_files);
         r = r ?: build_request(command, &world->state.irqbalance, &request);
-        r = r ?: irqbalance_combine(&world->irqbalance_files, &request, &world->host.topology, &trial, &why);
+        request.fingerprint = irqbalance_files_fingerprint(&world->irqbalance.files);
+        r = r ?: irqbalance_combine(&world->irqbalance.files, &request, &world->host.topology, &trial, &why);
         world->stale |= STALE_IRQBALANCE | STALE_DEVICES;
         if (r < 0) {
                 manager_schedule_pass(manager);

@@ -290,6 +290,11 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *sig
         return 0;
 }
 
+static int on_write(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        write_monitor_dispatch(userdata);
+        return 0;
+}
+
 static int add_sources(Manager *manager) {
         static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
         const struct {
@@ -315,13 +320,18 @@ static int add_sources(Manager *manager) {
                 if (r >= 0 && (r = sd_event_add_time(manager->event, timer->source, CLOCK_MONOTONIC, UINT64_MAX,
                                                      USEC_PER_MSEC, timer->handler, manager)) >= 0)
                         disarm(*timer->source);
+        if (r >= 0 && manager->writes.fd >= 0)
+                r = sd_event_add_io(manager->event, NULL, manager->writes.fd, EPOLLIN, on_write, &manager->writes);
         return r < 0 ? r : sd_event_set_watchdog(manager->event, true);
 }
 
 int manager_open(Manager *manager, const Options *options) {
         World *world = &manager->world;
-        int r = world_open(world, options->root, options->config);
+        int r;
 
+        write_monitor_open(&manager->writes);
+        world->monitor = &manager->writes;
+        r = world_open(world, options->root, options->config);
         if (r < 0)
                 return r;
         manager->options = *options;
@@ -403,5 +413,6 @@ void manager_done(Manager *manager) {
         manager_drop_reports(manager);
         strings_done(&manager->said);
         world_done(&manager->world);
+        write_monitor_done(&manager->writes);
         closep(&manager->lock);
 }

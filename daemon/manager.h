@@ -16,6 +16,7 @@ typedef struct Options {
 typedef struct Manager {
         Options options;
         World world;
+        WriteMonitor writes;
         bool coherent; /* the last refresh succeeded, so the world may be planned on */
         DaemonStatus status;
         int lock;
@@ -48,7 +49,7 @@ typedef struct Manager {
         usec_t report_expiry[2];
 } Manager;
 
-#define MANAGER_CLOSED ((Manager){ .world = WORLD_CLOSED, .lock = -1 })
+#define MANAGER_CLOSED ((Manager){ .world = WORLD_CLOSED, .writes = WRITE_MONITOR_CLOSED, .lock = -1 })
 
 /* manager.c */
 int manager_open(Manager *manager, const Options *options);

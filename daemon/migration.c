@@ -39,7 +39,7 @@ DEFINE_CLEANUP(Job *, job_free)
 
 static Instance *job_instance(const Job *job) {
         FOREACH(service, job->manager->world.roster.services)
-                if (streq(service->rule->name, job->rule) && (service->rule->line == 0) == job->registered)
+                if (streq(service->rule->name, job->rule) && (service->rule->registered) == job->registered)
                         FOREACH(instance, service->instances)
                                 if (streq((*instance)->key, job->key))
                                         return *instance;
@@ -53,7 +53,7 @@ static Job *job_new(Manager *manager, const Instance *instance) {
             replace_string(&job->key, instance->key) < 0)
                 return NULL;
         job->manager = manager;
-        job->registered = instance->rule->line == 0;
+        job->registered = instance->rule->registered;
         return TAKE_PTR(job);
 }
 

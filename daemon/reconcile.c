@@ -22,11 +22,11 @@ static void log_irqbalance_remarks(Manager *manager) {
 
         if (manager->said.n > 256)
                 strings_done(&manager->said);
-        FOREACH(message, world->irqbalance_files.mistakes.messages)
+        FOREACH(message, world->irqbalance.files.mistakes.messages)
                 manager_say_once(manager, LOG_ERR, *message);
-        FOREACH(message, world->refused_irqbalance.messages)
+        FOREACH(message, world->irqbalance.refused.messages)
                 manager_say_once(manager, LOG_ERR, FORMAT(remark, "%s; the earlier settings still apply", *message));
-        FOREACH(flag, world->irqbalance.flags.meaningless)
+        FOREACH(flag, world->irqbalance.in_force.flags.meaningless)
                 manager_say_once(manager, LOG_INFO,
                                  FORMAT(remark, "irqbalance's %s has no meaning here, and is ignored.", *flag));
 }

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "client.h"
-#include "rules/irqbalance-flags.h"
+#include "irqbalance/flags.h"
 #include "version.h"
 
 static const char usage[] = "Usage: irqbalance [-odfjV] [-i IRQ] [-m MODULE] [-l SCRIPT] [-t SECONDS] [-s PIDFILE]\n"

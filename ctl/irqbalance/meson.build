@@ -1,5 +1,5 @@
 irqbalance_protocol = files('protocol.c')
 
 executable('irqbalance', ['daemon.c', 'main.c', 'server.c', irqbalance_protocol],
-           dependencies: layer['rules'],
+           dependencies: layer['irqbalance'],
            install: get_option('irqbalance'), install_dir: get_option('sbindir'))

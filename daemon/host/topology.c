@@ -243,6 +243,14 @@ static int compare_node(const void *id, const void *node) {
         return COMPARE(*(const int *) id, ((const Node *) node)->id);
 }
 
+IdSpaces topology_id_spaces(const Topology *topology) {
+        return (IdSpaces){
+                .cpus = { .allowed = topology->present, .valid = topology->possible },
+                .nodes = { .allowed = topology->node_ids, .valid = topology->possible_nodes },
+                .memory_nodes = { .allowed = topology->memory_nodes, .valid = topology->possible_nodes },
+        };
+}
+
 const Node *topology_node(const Topology *topology, int id) {
         return vector_find(&topology->nodes, &id, compare_node);
 }

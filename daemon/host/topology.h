@@ -3,6 +3,7 @@
 
 #include "base/affinity.h"
 #include "base/root.h"
+#include "rules/id-list.h"
 
 typedef struct Cpu {
         int node;    /* -1 where the kernel lists none */
@@ -32,6 +33,8 @@ void topology_done(Topology *topology);
 /* Whether CPUs or memory have come or gone since. */
 bool topology_changed(const Topology *topology, const Root *root);
 
+/* What the rules need to know. */
+IdSpaces topology_id_spaces(const Topology *topology);
 const Node *topology_node(const Topology *topology, int id);
 int topology_distance(const Topology *topology, int from, int to);
 Set topology_cpus_of_nodes(const Topology *topology, Set nodes);

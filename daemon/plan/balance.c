@@ -101,7 +101,7 @@ static int decide_spill(const Placer *placer, DevicePlan *device, bool new_sampl
         Set usable, home, others;
 
         if (!node || first < 0 || device->choice.hard || !packed_within(device->choice.cpus, &node->cpus) ||
-            settings_is(&world_match(world, device->device)->settings, KEY_SPILL, "no"))
+            world_match(world, device->device)->settings.no_spill)
                 return 0;
         if (!spilled && record->spill_streak == 0 && load_of_cpu(&world->host.load, first) < SATURATED)
                 return 0;

@@ -25,12 +25,12 @@ typedef struct Request {
 
 size_t cpus_exclusions(const World *world, bool for_irqs, bool hard, Exclusion ret[static EXCLUSIONS_MAX]) {
         const Isolation *isolation = &world->host.isolation;
-        const Irqbalance *irqbalance = &world->irqbalance;
-        const Value *ban = world->rules.daemon ? world->rules.daemon->values[KEY_BANNED_CPUS] : NULL;
+        const Irqbalance *irqbalance = &world->irqbalance.in_force;
         size_t n = 0;
 
-        if (for_irqs && ban)
-                exclude(ret, n, world->rules.banned_cpus, "banned", "banned-cpus (%s)", ORIGIN(ban));
+        if (for_irqs && world->rules.bans_cpus)
+                exclude(ret, n, world->rules.banned_cpus, "banned", "banned-cpus (%s)",
+                        ORIGIN(&world->rules.ban_origin));
         if (for_irqs && irqbalance->bans_cpus)
                 exclude(ret, n, irqbalance->banned_cpus, "banned", "banned by irqbalance's settings (%s)",
                         irqbalance->cpus_origin);
@@ -86,10 +86,10 @@ static uint64_t rank_core(const Chooser *chooser, const Request *request, const 
 
 static Set pick_cores_of_node(const Chooser *chooser, const Request *request, Set left, Choice *choice) {
         const Topology *topology = &chooser->world->host.topology;
-        const Rule *rule = request->settings->values[KEY_CORES]->rule;
+        const Rule *rule = settings_source(request->settings, KEY_CORES);
         Set picked = {};
 
-        for (int n = settings_number(request->settings, KEY_CORES, 0); n > 0; n--) {
+        for (int n = (int) request->settings->cores; n > 0; n--) {
                 int best = -1;
 
                 SET_FOREACH(cpu, &left)
@@ -119,7 +119,7 @@ static Set pick_cores_of_node(const Chooser *chooser, const Request *request, Se
 static Set narrow(const Chooser *chooser, const Request *request, Set cpus, Choice *choice) {
         const Topology *topology = &chooser->world->host.topology;
 
-        if (request->settings->values[KEY_CORES]) {
+        if (settings_has(request->settings, KEY_CORES)) {
                 Set picked = {};
 
                 FOREACH(node, topology->nodes)
@@ -129,7 +129,7 @@ static Set narrow(const Chooser *chooser, const Request *request, Set cpus, Choi
                 if (!set_empty(picked))
                         cpus = picked;
         }
-        if (settings_is(request->settings, KEY_SMT, "no")) {
+        if (request->settings->no_smt) {
                 Set cores = {};
 
                 SET_FOREACH(cpu, &cpus) {
@@ -154,14 +154,14 @@ static Set find_region(const Topology *topology, const Request *request, Set *re
                 reason_set(why, "cpunodebind", "bound to node%s %.60s", s, SET_LIST(nodes));
         else if (!set_empty(nodes))
                 reason_set(why, "node", "on node %d%s", request->node,
-                           request->settings->values[KEY_NODE] ? ", as its rule says" : "");
+                           settings_has(request->settings, KEY_NODE) ? ", as its rule says" : "");
         else if (request->for_irqs)
                 reason_set(why, "no-node", "%s",
                            topology->nodes.n > 1 ? "on no known node, so any usable CPU will do" : "on the only node");
         else
                 reason_set(why, "anywhere", "on any usable CPU");
 
-        if (settings_is(request->settings, KEY_SCOPE, "socket") && !set_empty(nodes)) {
+        if (request->settings->scope == SCOPE_SOCKET && !set_empty(nodes)) {
                 *ret = topology_sockets_of(topology, *ret);
                 APPEND(why->text, " and the rest of the socket");
         }
@@ -184,7 +184,7 @@ static int reserve(const Chooser *chooser, const Request *request, const Choice 
         if (!reservation && !(reservation = vector_push(&chooser->plan->reservations)))
                 return -ENOMEM;
         /* smt = no wants the siblings idle, not lent out. */
-        if (settings_is(request->settings, KEY_SMT, "no"))
+        if (request->settings->no_smt)
                 cpus = topology_cores_of(&chooser->world->host.topology, cpus);
         reservation->rule = choice->owner;
         return packed_store(&reservation->cpus, set_or(unpack(reservation->cpus), cpus));
@@ -194,9 +194,9 @@ static int choose(const Chooser *chooser, const Request *request, Choice *choice
         const Topology *topology = &chooser->world->host.topology;
         Set region, nodes, usable, cpus;
 
-        if (settings_is(request->settings, KEY_IGNORE, "yes")) {
+        if (request->settings->ignore) {
                 reason_set(&choice->reason, "ignored", "ignored by its rule (%s)",
-                           ORIGIN(request->settings->values[KEY_IGNORE]));
+                           ORIGIN(settings_origin(request->settings, KEY_IGNORE)));
                 return 0;
         }
         if (request->target->unresolved.code) {
@@ -205,8 +205,8 @@ static int choose(const Chooser *chooser, const Request *request, Choice *choice
         }
 
         choice->hard = request->target->has_cpus;
-        if (settings_is(request->settings, KEY_EXCLUSIVE, "yes"))
-                choice->owner = request->settings->values[KEY_EXCLUSIVE]->rule;
+        if (request->settings->exclusive)
+                choice->owner = settings_source(request->settings, KEY_EXCLUSIVE);
         nodes = find_region(topology, request, &region, &choice->reason);
         usable = cpus_usable(chooser->world, chooser->plan, request->for_irqs, choice);
         cpus = set_and(region, usable);
@@ -248,9 +248,9 @@ static int choose_for_device(const Chooser *chooser, DevicePlan *plan, bool excl
         const DeviceMatch *match = world_match(chooser->world, plan->device);
         const DeviceRecord *record = records_device(&chooser->world->state.records, plan->device->id);
 
-        if (settings_is(&match->settings, KEY_EXCLUSIVE, "yes") != exclusive)
+        if (match->settings.exclusive != exclusive)
                 return 0;
-        if (!match->settings.rule && is_passed_through(plan->device)) {
+        if (!settings_rule(&match->settings) && is_passed_through(plan->device)) {
                 reason_set(&plan->choice.reason, "passthrough",
                            "a guest or a user-space driver has it, and no rule names it");
                 return 0;
@@ -264,9 +264,9 @@ static int choose_for_service(const Chooser *chooser, ServicePlan *plan, bool ex
         const Instance *instance = plan->instance;
         Request request = { &instance->settings, &instance->target, false, plan->standby || instance->overridden, -1 };
 
-        if (settings_is(&instance->settings, KEY_EXCLUSIVE, "yes") != exclusive)
+        if (instance->settings.exclusive != exclusive)
                 return 0;
-        if (instance->settings.values[KEY_CORES])
+        if (settings_has(&instance->settings, KEY_CORES))
                 FOREACH(member, instance->members)
                         FOREACH(task, (*member)->tasks)
                                 if (task->ownership == TASK_OURS && task_instance(*member, task) == instance)

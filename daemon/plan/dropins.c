@@ -7,13 +7,12 @@
 bool service_takes_drop_in(const ServicePlan *service) {
         const Instance *instance = service->instance;
         const Rule *rule = instance->rule;
-        bool systemd_has_policy =
-                service->policy == POLICY_LOCAL || service->policy == POLICY_PREFERRED ||
-                service->policy == POLICY_INTERLEAVE ||
-                (service->policy == POLICY_BIND && !settings_is(&instance->settings, KEY_BALANCING, "yes"));
+        bool systemd_has_policy = service->policy == POLICY_LOCAL || service->policy == POLICY_PREFERRED ||
+                                  service->policy == POLICY_INTERLEAVE ||
+                                  (service->policy == POLICY_BIND && !instance->settings.balancing);
 
         return systemd_has_policy && !service->policy_withheld && service->choice.cpus && !instance->overridden &&
-               rule->values[KEY_UNIT] && !rule->lineage && !rule->values[KEY_THREADS] && instance->unit &&
+               rule->match.unit && !rule->lineage && !rule->match.threads && instance->unit &&
                endswith(instance->unit, ".service") && unit_name_valid(instance->unit) &&
                (instance->listed || strchr(instance->unit, '@'));
 }
@@ -26,7 +25,7 @@ static int add_drop_in(Plan *plan, const ServicePlan *service, const Set *unpinn
 
         /* An instance that must not have its template's drop-in gets an empty one of the same name. */
         if (!service_takes_drop_in(service) &&
-            (!inherited || service->instance->overridden || service->instance->rule->values[KEY_THREADS]))
+            (!inherited || service->instance->overridden || service->instance->rule->match.threads))
                 return 0;
 
         if (service_takes_drop_in(service)) {

@@ -74,14 +74,15 @@ void plan_explain_irq(const Plan *plan, const World *world, const DevicePlan *de
                 reason_set(ret, "no-affinity", "the kernel shows no affinity for it");
                 break;
         case REASON_BANNED:
-                reason_set(ret, "banned", "banned by irqbalance's settings (%s)", world->irqbalance.flags_origin);
+                reason_set(ret, "banned", "banned by irqbalance's settings (%s)",
+                           world->irqbalance.in_force.flags_origin);
                 break;
         case REASON_SCRIPT_BANNED:
-                reason_set(ret, "banned", "banned by the policy script %s", world->irqbalance.flags.script);
+                reason_set(ret, "banned", "banned by the policy script %s", world->irqbalance.in_force.flags.script);
                 break;
         case REASON_SCRIPT_PENDING:
                 reason_set(ret, "script-pending", "the policy script %s has yet to answer",
-                           world->irqbalance.flags.script);
+                           world->irqbalance.in_force.flags.script);
                 break;
         case REASON_DEVICE:
                 *ret = device->choice.reason;

@@ -17,7 +17,7 @@ bool guard_cpu_use(ServicePlan *service, const double *demand, double own_use) {
         SET_FOREACH(cpu, &cpus)
                 use += demand[cpu];
         if (own_use < CPU_USE_NEGLIGIBLE || use <= set_count(cpus) * CPU_USE_TOLERANCE ||
-            settings_force(&service->instance->settings, "cpu-load"))
+            (service->instance->settings.force & GUARD_CPU_LOAD))
                 return true;
 
         if (service->instance->cpu_use < 0) {
@@ -43,8 +43,7 @@ bool guard_stuck_memory(const World *world, ServicePlan *service, Set current_cp
                              set_or(target, unpack(service->policy_nodes)));
         uint64_t behind = 0, ahead = 0, total = 0;
 
-        if (instance->footprint < LARGE_MEMORY || set_empty(left) ||
-            settings_force(&instance->settings, "memory-stuck"))
+        if (instance->footprint < LARGE_MEMORY || set_empty(left) || (instance->settings.force & GUARD_MEMORY_STUCK))
                 return true;
 
         FOREACH(usage, instance->survey.nodes) {
@@ -123,7 +122,7 @@ int plan_memory_policy(const World *world, ServicePlan *service) {
         node = service->policy == POLICY_BIND || memory_policy_interleaves(service->policy)
                        ? find_huge_page_shortage(world, service, nodes)
                        : -1;
-        if (node < 0 || settings_force(&instance->settings, "hugepages"))
+        if (node < 0 || (instance->settings.force & GUARD_HUGEPAGES))
                 return r;
         service->policy_withheld = true;
         return r
@@ -142,10 +141,8 @@ int plan_page_moves(const World *world, ServicePlan *service) {
                             : with_memory(topology, topology_nodes_of_cpus(topology, unpack(service->choice.cpus)));
         uint64_t remote = 0, room = 0;
 
-        /* A rule for some threads cannot know which pages are theirs. */
-        if (!(settings->values[KEY_MOVE_MEMORY] ? settings_is(settings, KEY_MOVE_MEMORY, "yes")
-                                                : !settings->values[KEY_THREADS]) ||
-            memory_policy_interleaves(service->policy) || set_empty(nodes) || set_within(topology->memory_nodes, nodes))
+        if (!settings_move_memory(settings) || memory_policy_interleaves(service->policy) || set_empty(nodes) ||
+            set_within(topology->memory_nodes, nodes))
                 return 0;
         if (packed_store(&service->page_nodes, nodes) < 0)
                 return -ENOMEM;
@@ -155,7 +152,7 @@ int plan_page_moves(const World *world, ServicePlan *service) {
         FOREACH(memory, world->host.memory)
                 room += set_has(&nodes, memory->node) ? memory->available : 0;
         if (!instance->migration.moving && (double) remote > (double) room * USABLE_SHARE_OF_FREE &&
-            !settings_force(settings, "memory-fit"))
+            !(settings->force & GUARD_MEMORY_FIT))
                 return service_warn(service, "memory-fit",
                                     "%s of its memory is not moved, because node %.60s has only %s free (force = "
                                     "memory-fit overrides)",

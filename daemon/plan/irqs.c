@@ -52,8 +52,8 @@ static bool keeps_foreign_choice(const World *world, const Irq *irq, const Set *
 
         if (record->change != CHANGE_FOREIGN && !(record->change == CHANGE_NONE && record->foreign))
                 return false;
-        return settings_is(settings, KEY_DRIFT, "keep") ||
-               (!settings_is(settings, KEY_DRIFT, "correct") && packed_within(irq->affinity, cpus));
+        return settings->drift == DRIFT_KEEP ||
+               (settings->drift != DRIFT_CORRECT && packed_within(irq->affinity, cpus));
 }
 
 /* REASON_QUEUE or REASON_INSIDE if it is ours to place; otherwise why it stays. */
@@ -65,11 +65,11 @@ static IrqReason sort_out(const World *world, const DevicePlan *device, const Ir
                 return mobility == MOBILITY_MANAGED   ? REASON_MANAGED
                        : mobility == MOBILITY_PER_CPU ? REASON_PER_CPU
                                                       : REASON_UNREADABLE;
-        if (irqbalance_bans_irq(&world->irqbalance, irq))
+        if (irqbalance_bans_irq(&world->irqbalance.in_force, irq))
                 return REASON_BANNED;
         if (!device->choice.cpus)
                 return REASON_DEVICE;
-        if (world->irqbalance.flags.script && (!record->script.asked || record->script.level == LEVEL_NONE))
+        if (world->irqbalance.in_force.flags.script && (!record->script.asked || record->script.level == LEVEL_NONE))
                 return record->script.asked ? REASON_SCRIPT_BANNED : REASON_SCRIPT_PENDING;
         if (keeps_foreign_choice(world, irq, cpus))
                 return REASON_FOREIGN;

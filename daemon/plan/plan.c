@@ -20,7 +20,7 @@ static int add_subjects(const World *world, Plan *plan) {
                 entry->node = world_match(world, *device)->node;
                 FOREACH(irq, (*device)->irqs)
                         if (world_record(world, *irq)->script.has_node &&
-                            !world_match(world, *device)->settings.values[KEY_NODE])
+                            !settings_has(&world_match(world, *device)->settings, KEY_NODE))
                                 entry->node = world_record(world, *irq)->script.node;
         }
 

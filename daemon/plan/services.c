@@ -55,11 +55,11 @@ static void crew_done(Crew *crew) {
         vector_done(&crew->threads);
 }
 
-/* The name under which `force` overrides a thread's own CPUs. */
-static const char *pin_source(const Instance *instance, const Task *task) {
-        return instance->cpuset && packed_equal(instance->cpuset, task->affinity) ? "cpuset"
-               : instance->own_placement                                          ? "unit-settings"
-                                                                                  : "pinned";
+/* The guard that protects a thread's own CPUs. */
+static Guard pin_source(const Instance *instance, const Task *task) {
+        return instance->cpuset && packed_equal(instance->cpuset, task->affinity) ? GUARD_CPUSET
+               : instance->own_placement                                          ? GUARD_UNIT_SETTINGS
+                                                                                  : GUARD_PINNED;
 }
 
 static int crew_gather(Crew *crew) {
@@ -71,7 +71,7 @@ static int crew_gather(Crew *crew) {
                                 continue;
 
                         bool pinned = task->ownership == TASK_PINNED &&
-                                      !settings_force(&instance->settings, pin_source(instance, task));
+                                      !(instance->settings.force & pin_source(instance, task));
                         if (vector_append(&crew->threads, ((Thread){ *member, task, pinned, -1 })) < 0)
                                 return -ENOMEM;
                         crew->service->n_threads++;
@@ -93,9 +93,9 @@ static int make_slots(const Topology *topology, Crew *crew) {
 
         SET_FOREACH(cpu, &left) {
                 const Node *node = topology_node(topology, topology->cpus[cpu].node);
-                Set cpus = settings_is(settings, KEY_SPREAD, "core") ? topology_cores_of(topology, set_of(cpu))
-                           : settings_is(settings, KEY_SPREAD, "node") && node ? node->cpus
-                                                                               : left;
+                Set cpus = settings->spread == SPREAD_CORE           ? topology_cores_of(topology, set_of(cpu))
+                           : settings->spread == SPREAD_NODE && node ? node->cpus
+                                                                     : left;
                 Slot *slot = vector_push(&crew->slots);
 
                 if (!slot || packed_store(&slot->cpus, set_and(cpus, left)) < 0)
@@ -146,7 +146,7 @@ static int move_threads(const Planner *planner, Crew *crew) {
         if (r < 0 || crew->slots.n == 0)
                 return r;
         deal_threads(planner, crew);
-        if (settings_is(&instance->settings, KEY_SPREAD, "core") && crew->threads.n > crew->slots.n)
+        if (instance->settings.spread == SPREAD_CORE && crew->threads.n > crew->slots.n)
                 r = service_warn(service, "no-room", "%zu threads share %zu core%s", crew->threads.n, crew->slots.n,
                                  plural(crew->slots.n));
 
@@ -202,7 +202,7 @@ static bool describe_conflict(const Crew *crew) {
 
         FOREACH(thread, crew->threads) {
                 const Task *task = thread->task;
-                const char *source = pin_source(instance, task);
+                const char *source = guard_name(pin_source(instance, task));
 
                 if (packed_within(task->affinity, &crew->cpus) || (!thread->pinned && task->refusal == 0))
                         continue;
@@ -246,8 +246,7 @@ static bool has_no_effect(const World *world, const ServicePlan *service) {
         const Settings *settings = &service->instance->settings;
 
         return service->policy == POLICY_DEFAULT && !service->choice.hard &&
-               set_within(world->roster.unpinned, unpack(service->choice.cpus)) &&
-               (!settings->values[KEY_SPREAD] || settings_is(settings, KEY_SPREAD, "no")) &&
+               set_within(world->roster.unpinned, unpack(service->choice.cpus)) && settings->spread == SPREAD_NO &&
                set_within(topology_nodes_of_cpus(&world->host.topology, world->roster.unpinned),
                           topology_nodes_of_cpus(&world->host.topology, unpack(service->choice.cpus)));
 }
@@ -282,9 +281,9 @@ static int check_applies(const World *world, const Crew *crew) {
 
         service->reason = service->choice.reason;
         if (!service->choice.cpus) {
-                service->state = settings_is(&instance->settings, KEY_IGNORE, "yes") ? SERVICE_IGNORED
-                                 : instance->target.unresolved.code                  ? SERVICE_UNRESOLVED
-                                                                                     : SERVICE_NO_ROOM;
+                service->state = instance->settings.ignore          ? SERVICE_IGNORED
+                                 : instance->target.unresolved.code ? SERVICE_UNRESOLVED
+                                                                    : SERVICE_NO_ROOM;
                 return 0;
         }
         r = plan_memory_policy(world, service);
@@ -299,8 +298,8 @@ static int check_applies(const World *world, const Crew *crew) {
                            "a later rule matches the same processes, and takes this one's keys in");
                 return 0;
         }
-        if (instance->own_placement && !settings_force(&instance->settings, "unit-settings") &&
-            !(startswith(instance->own_placement, "Allowed") && settings_force(&instance->settings, "cpuset"))) {
+        if (instance->own_placement && !(instance->settings.force & GUARD_UNIT_SETTINGS) &&
+            !(startswith(instance->own_placement, "Allowed") && (instance->settings.force & GUARD_CPUSET))) {
                 service->policy_withheld = true;
                 service->state = service->n_off_target > 0 ? SERVICE_CONFLICT : SERVICE_REFUSED;
                 reason_set(&service->reason, "unit-settings", "%s has its own %s=%s (force = unit-settings overrides)",
@@ -350,8 +349,7 @@ static int release_threads(const World *world, Plan *plan) {
                         const Instance *instance = task->ownership == TASK_OURS ? task_instance(member, task) : NULL;
                         const PackedSet *original = task->original ?: member->claim ? member->claim->original : NULL;
 
-                        if (task->ownership == TASK_OURS && original &&
-                            (!instance || settings_is(&instance->settings, KEY_IGNORE, "yes")) &&
+                        if (task->ownership == TASK_OURS && original && (!instance || instance->settings.ignore) &&
                             add_move(plan, member, task, NULL, original) < 0)
                                 return -ENOMEM;
                 }

@@ -15,13 +15,13 @@ typedef struct Share {
 } Share;
 
 /* One device's way through the tiers. */
-typedef struct Spread {
+typedef struct DeviceSpread {
         DevicePlan *device;
         Unit *first, *end;
         Set tier, tried;
         bool overflow; /* past the first tier */
         bool settled;  /* its CPUs and queues are those of the last plan */
-} Spread;
+} DeviceSpread;
 
 /* What an even spread of one device over one tier comes to. */
 typedef struct Quota {
@@ -42,7 +42,7 @@ static void quota_count(Quota *quota, const Topology *topology, int cpu) {
         quota->shares[topology->cpus[cpu].cache].on_cache++;
 }
 
-static Quota quota_begin(const Placer *placer, const Spread *spread, Share *shares) {
+static Quota quota_begin(const Placer *placer, const DeviceSpread *spread, Share *shares) {
         const Topology *topology = placer->topology;
         unsigned n_queues = 0, n_cores = 0, n_cpus = 0;
         Quota quota;
@@ -87,7 +87,7 @@ static int compare_homes(const Placer *placer, const Quota *quota, int a, int b)
                 ?: COMPARE(all[a].queues, all[b].queues);
 }
 
-static IrqReason reason_for(const Placer *placer, const Spread *spread, const Unit *unit, int cpu) {
+static IrqReason reason_for(const Placer *placer, const DeviceSpread *spread, const Unit *unit, int cpu) {
         if (!spread->overflow && !set_has(&spread->tier, cpu))
                 return REASON_SPILLED;
         if (spread->overflow)
@@ -112,7 +112,7 @@ static bool upset_by_event(const Placer *placer, const Unit *unit) {
         return false;
 }
 
-static int keep_queues(Placer *placer, const Spread *spread, Share *shares) {
+static int keep_queues(Placer *placer, const DeviceSpread *spread, Share *shares) {
         Quota quota;
 
         /* What we placed stays, even or not: load may have been the reason. */
@@ -144,7 +144,7 @@ static int keep_queues(Placer *placer, const Spread *spread, Share *shares) {
         return 0;
 }
 
-static int place_queues(Placer *placer, const Spread *spread, Share *shares) {
+static int place_queues(Placer *placer, const DeviceSpread *spread, Share *shares) {
         Quota quota = quota_begin(placer, spread, shares);
 
         UNITS_FOREACH(unit, spread) {
@@ -166,7 +166,7 @@ static int place_queues(Placer *placer, const Spread *spread, Share *shares) {
 }
 
 /* The kernel serves a mask from its CPU with the most free vectors; so the tally assumes. */
-static int place_mask(Placer *placer, const Spread *spread, Unit *unit, const PackedSet *mask) {
+static int place_mask(Placer *placer, const DeviceSpread *spread, Unit *unit, const PackedSet *mask) {
         IrqPlan *plan = plan_of_irq(placer->plan, placer->world, unit->irqs[0]);
         bool stays = packed_equal(mask, unit->irqs[0]->affinity);
         int best = -1;
@@ -185,7 +185,7 @@ static int place_mask(Placer *placer, const Spread *spread, Unit *unit, const Pa
         return stays ? 0 : packed_copy(&plan->move_to, mask);
 }
 
-static int keep_masks(Placer *placer, const Spread *spread, Share *shares) {
+static int keep_masks(Placer *placer, const DeviceSpread *spread, Share *shares) {
         const Settings *settings = &world_match(placer->world, spread->device->device)->settings;
         Set allowed = set_or(spread->tier, spread->overflow ? (Set){} : unpack(spread->device->spill));
 
@@ -194,7 +194,7 @@ static int keep_masks(Placer *placer, const Spread *spread, Share *shares) {
                         continue;
 
                 const IrqRecord *record = world_record(placer->world, unit->irqs[0]);
-                bool correct = record->change == CHANGE_FOREIGN && settings_is(settings, KEY_DRIFT, "correct");
+                bool correct = record->change == CHANGE_FOREIGN && settings->drift == DRIFT_CORRECT;
                 const PackedSet *mask = correct ? record->placed : unit->irqs[0]->affinity;
 
                 if (packed_within(mask, &allowed) && place_mask(placer, spread, unit, mask) < 0)
@@ -203,7 +203,7 @@ static int keep_masks(Placer *placer, const Spread *spread, Share *shares) {
         return 0;
 }
 
-static int place_masks(Placer *placer, const Spread *spread, Share *shares) {
+static int place_masks(Placer *placer, const DeviceSpread *spread, Share *shares) {
         _cleanup_free_ PackedSet *tier = NULL;
 
         UNITS_FOREACH(unit, spread)
@@ -214,7 +214,7 @@ static int place_masks(Placer *placer, const Spread *spread, Share *shares) {
 }
 
 /* Returns whether the device has units left, and CPUs left to try. */
-static bool next_tier(const Placer *placer, Spread *spread) {
+static bool next_tier(const Placer *placer, DeviceSpread *spread) {
         const Choice *choice = &spread->device->choice;
         bool left = false;
 
@@ -239,9 +239,9 @@ static bool next_tier(const Placer *placer, Spread *spread) {
 }
 
 int spread_units(Placer *placer) {
-        static int (*const steps[])(Placer *, const Spread *, Share *) = { keep_queues, place_queues, keep_masks,
-                                                                           place_masks };
-        _cleanup_free_ Spread *spreads = calloc(placer->plan->devices.n + 1, sizeof(Spread));
+        static int (*const steps[])(Placer *, const DeviceSpread *, Share *) = { keep_queues, place_queues, keep_masks,
+                                                                                 place_masks };
+        _cleanup_free_ DeviceSpread *spreads = calloc(placer->plan->devices.n + 1, sizeof(DeviceSpread));
         _cleanup_free_ Share *shares = calloc(placer->topology->n_cpus, sizeof(Share));
         size_t n = 0;
 
@@ -253,9 +253,9 @@ int spread_units(Placer *placer) {
                 if (n == 0 || spreads[n - 1].device != device) {
                         const DeviceRecord *record = records_device(&placer->world->state.records, device->device->id);
 
-                        spreads[n++] = (Spread){ device, unit, .tier = unpack(device->choice.cpus),
-                                                 .settled = record->n_queues == device->n_queues &&
-                                                            packed_equal(record->cpus, device->choice.cpus) };
+                        spreads[n++] = (DeviceSpread){ device, unit, .tier = unpack(device->choice.cpus),
+                                                       .settled = record->n_queues == device->n_queues &&
+                                                                  packed_equal(record->cpus, device->choice.cpus) };
                 }
                 spreads[n - 1].end = unit + 1;
         }

@@ -142,13 +142,13 @@ static int steer_threads(const Steerer *steerer, const LinkSteering *steering) {
 static int steer_link(const Steerer *steerer, const Settings *settings, const LinkSteering *steering) {
         int r = steer_threads(steerer, steering);
 
-        if (settings_is(settings, KEY_XPS, "yes") && steering->traffic_classes)
+        if (settings->xps && steering->traffic_classes)
                 steerer->device->steering =
                         "XPS is left alone: the interface has traffic classes, each with a map of its own";
-        else if (settings_is(settings, KEY_XPS, "yes") && steerer->link->n_tx > 1)
+        else if (settings->xps && steerer->link->n_tx > 1)
                 r = r ?: steer_transmit(steerer);
-        if (settings->values[KEY_RPS] && !settings_is(settings, KEY_RPS, "no"))
-                r = r ?: steer_receive(steerer, settings_is(settings, KEY_RPS, "auto"));
+        if (settings->rps != RPS_NO)
+                r = r ?: steer_receive(steerer, settings->rps == RPS_AUTO);
         return r;
 }
 

@@ -180,10 +180,10 @@ static void report_unmatched_rules(const Reporter *reporter) {
                 const Rule *rule = world->rules.devices.items[i];
                 const Reason *why = &world->matches.rules.items[i];
 
-                if (why->code && !streq_ptr(rule_text(rule, KEY_OPTIONAL), "yes"))
+                if (why->code && !rule->settings.optional)
                         add_finding(reporter->findings, SEVERITY_FAULT, "no-match", rule->name,
                                     "Correct the selector, or add 'optional = yes'.",
-                                    "%s: the rule matches nothing: %s", ORIGIN(rule), why->text);
+                                    "%s: the rule matches nothing: %s", ORIGIN(&rule->origin), why->text);
         }
 }
 

@@ -22,7 +22,7 @@ static void report_node(const Host *host, Doc doc, const Node *node) {
 }
 
 static void report_irqbalance(const Reporter *reporter) {
-        const Irqbalance *irqbalance = &reporter->world->irqbalance;
+        const Irqbalance *irqbalance = &reporter->world->irqbalance.in_force;
         Doc doc = doc_object(reporter->root, "irqbalance"), irqs = doc_array(doc, "banned_irqs");
 
         doc_bytes(doc, "banned_cpus", irqbalance->bans_cpus ? SET_LIST(irqbalance->banned_cpus) : NULL);

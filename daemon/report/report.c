@@ -66,15 +66,15 @@ void report_choice(const Reporter *reporter, Doc doc, const Choice *choice, cons
         Doc list;
 
         doc_packed(doc, "cpus", choice->cpus);
-        doc_string(doc, "rule", settings->rule ? ORIGIN(settings->rule) : NULL);
+        doc_string(doc, "rule", settings_rule(settings) ? ORIGIN(&settings_rule(settings)->origin) : NULL);
         list = doc_array(doc, "keys");
         for (Key key = 0; key < N_KEYS; key++)
-                if (settings->values[key]) {
+                if (settings_has(settings, key)) {
                         Doc entry = doc_object(list, NULL);
 
                         doc_string(entry, "key", key_to_string(key));
-                        doc_string(entry, "value", settings->values[key]->text);
-                        doc_string(entry, "origin", ORIGIN(settings->values[key]));
+                        doc_string(entry, "value", settings_text(settings, key));
+                        doc_string(entry, "origin", ORIGIN(settings_origin(settings, key)));
                 }
 
         list = doc_array(doc, "ruled_out");
@@ -85,7 +85,7 @@ void report_choice(const Reporter *reporter, Doc doc, const Choice *choice, cons
                 if (reservation->rule != choice->owner)
                         report_exclusion(list, &left, unpack(reservation->cpus), "exclusive",
                                          FORMAT(text, "exclusive to %s (%s)", reservation->rule->name,
-                                                ORIGIN(reservation->rule)));
+                                                ORIGIN(&reservation->rule->origin)));
         report_exclusion(list, &left, left, "narrowed", "not needed, by 'cores' or 'smt'");
 }
 
@@ -106,9 +106,9 @@ static void report_troubles(const Reporter *reporter) {
                                         ? "Nothing is moved while a mistake could hide a ban. Correct it and run "
                                           "'numatunectl reload'."
                                         : "The section is skipped. Correct it and run 'numatunectl reload'.");
-        report_mistakes(reporter, &world->refused_irqbalance,
+        report_mistakes(reporter, &world->irqbalance.refused,
                         "irqbalance's earlier settings still apply. Correct the file.");
-        report_mistakes(reporter, &world->irqbalance_files.mistakes,
+        report_mistakes(reporter, &world->irqbalance.files.mistakes,
                         "Nothing is moved while a mistake could hide a ban. Correct the file.");
 
         if (status->store_error < 0)

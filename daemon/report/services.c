@@ -49,7 +49,7 @@ static void find_service_troubles(const Reporter *reporter, const ServicePlan *s
                                   bool rule_is_idle) {
         const Instance *instance = service->instance;
         const Reason *reason = &service->reason;
-        bool optional = settings_is(&instance->settings, KEY_OPTIONAL, "yes");
+        bool optional = instance->settings.optional;
         Doc findings = reporter->findings;
 
         if (service->state == SERVICE_IGNORED || service->state == SERVICE_OVERRIDDEN)
@@ -62,8 +62,8 @@ static void find_service_troubles(const Reporter *reporter, const ServicePlan *s
                 if (rule_is_idle && !optional)
                         add_finding(findings, SEVERITY_FAULT, "no-match", title,
                                     "Start the service, correct the rule, or add 'optional = yes'.",
-                                    "%s: the rule for %s matches nothing that is running", ORIGIN(instance->rule),
-                                    instance->rule->name);
+                                    "%s: the rule for %s matches nothing that is running",
+                                    ORIGIN(&instance->rule->origin), instance->rule->name);
         } else if (service->state == SERVICE_UNRESOLVED) {
                 bool absent = !streq(reason->code, "no-node");
 
@@ -72,7 +72,7 @@ static void find_service_troubles(const Reporter *reporter, const ServicePlan *s
                                     absent ? "no-match" : reason->code, title,
                                     absent ? "Correct the rule, or add 'optional = yes'."
                                            : "Give the device's node in a [device] rule.",
-                                    "%s: %s is left alone: %s", ORIGIN(instance->rule), title, reason->text);
+                                    "%s: %s is left alone: %s", ORIGIN(&instance->rule->origin), title, reason->text);
         } else if (service->n_off_target > 0 && service->state != SERVICE_MEASURING)
                 add_finding(findings, SEVERITY_FAULT, "remote-thread", title,
                             service->state == SERVICE_PENDING ? advice_to_act(reporter)
@@ -91,14 +91,14 @@ static void report_service(const Reporter *reporter, Doc doc, const ServicePlan 
         const Instance *instance = service->instance;
         Doc list;
 
-        doc_stringf(doc, "id", "%s%s%s%s", instance->rule->line == 0 ? "+" : "", instance->rule->name,
+        doc_stringf(doc, "id", "%s%s%s%s", instance->rule->registered ? "+" : "", instance->rule->name,
                     instance->key[0] ? ":" : "", instance->key);
         doc_string(doc, "name", instance->rule->name);
         doc_string(doc, "title", title);
         doc_string(doc, "instance", instance->key);
-        doc_string(doc, "unit", instance->unit ?: rule_text(instance->rule, KEY_UNIT));
+        doc_string(doc, "unit", instance->unit ?: instance->rule->match.unit);
         doc_string(doc, "cgroup", instance->cgroup);
-        doc_bool(doc, "registered", instance->rule->line == 0);
+        doc_bool(doc, "registered", instance->rule->registered);
         report_choice(reporter, doc, &service->choice, &instance->settings, false);
         doc_set(doc, "nodes", topology_nodes_of_cpus(&reporter->world->host.topology, unpack(service->choice.cpus)));
         doc_string(doc, "state", service_state_name(service->state));

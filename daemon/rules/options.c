@@ -24,7 +24,11 @@ typedef struct Words {
         char *const *next, *const *end;
 } Words;
 
-static int assign(RuleWriter *writer, const char *option, const char *name, const char *value, Words *words,
+static bool key_is_flag(Key key) {
+        return key_info(key)->type == TYPE_FLAG;
+}
+
+static int assign(RuleBuilder *builder, const char *option, const char *name, const char *value, Words *words,
                   Reason *why) {
         Key key = key_find(name);
         Reason inner;
@@ -35,14 +39,13 @@ static int assign(RuleWriter *writer, const char *option, const char *name, cons
                         return reason_invalid(why, "%s: expected a value", option);
                 value = *words->next++;
         }
-        if (key == KEY_BALANCING && writer->policy_key)
+        if (key == KEY_BALANCING && builder->policy_key)
                 return reason_invalid(why, "%s: expected before the memory policy", option);
-        if (key == KEY_NUMACTL && value && strstr(value, "--numactl"))
-                return reason_invalid(why, "%s: expected numactl's own options", option);
 
-        r = rule_assign(writer, name, value, &inner);
-        return r == -EINVAL ? reason_invalid(why, "%s%s%.60s: %s", option, value ? " " : "", value ?: "", inner.text)
-                            : r;
+        r = rule_assign(builder, name, value, &inner);
+        if (r == -EINVAL)
+                return reason_invalid(why, "%s%s%.60s: %s", option, value ? " " : "", value ?: "", inner.text);
+        return r;
 }
 
 /* numactl takes any abbreviation that is not ambiguous. */
@@ -63,15 +66,15 @@ static const char *expand_abbreviation(const char *name) {
         return found ?: name;
 }
 
-static int parse_long(RuleWriter *writer, const char *word, Words *words, Reason *why) {
+static int parse_long(RuleBuilder *builder, const char *word, Words *words, Reason *why) {
         const char *equals = strchr(word, '=');
         char option[64];
 
         FORMAT(option, "%.*s", (int) strcspn(word, "="), word);
-        return assign(writer, option, expand_abbreviation(option + 2), equals ? equals + 1 : NULL, words, why);
+        return assign(builder, option, expand_abbreviation(option + 2), equals ? equals + 1 : NULL, words, why);
 }
 
-static int parse_short(RuleWriter *writer, const char *word, Words *words, Reason *why) {
+static int parse_short(RuleBuilder *builder, const char *word, Words *words, Reason *why) {
         for (const char *p = word + 1; *p; p++) {
                 char option[] = { '-', *p, '\0' };
                 Key key = N_KEYS;
@@ -84,14 +87,14 @@ static int parse_short(RuleWriter *writer, const char *word, Words *words, Reaso
                         return reason_invalid(
                                 why, "%s: expected one of numactl's policy options: -m -p -P -i -w -l -b -N -c -C -a",
                                 option);
-                r = assign(writer, option, key_to_string(key), key_is_flag(key) || !p[1] ? NULL : p + 1, words, why);
+                r = assign(builder, option, key_to_string(key), key_is_flag(key) || !p[1] ? NULL : p + 1, words, why);
                 if (r < 0 || !key_is_flag(key))
                         return r;
         }
         return 0;
 }
 
-int options_parse(RuleWriter *writer, char *const list[], size_t n_words, Reason *why) {
+int options_parse(RuleBuilder *builder, char *const list[], size_t n_words, Reason *why) {
         if (n_words == 0)
                 return 0;
 
@@ -104,23 +107,37 @@ int options_parse(RuleWriter *writer, char *const list[], size_t n_words, Reason
                         break;
                 if (n > OPTIONS_MAX)
                         return reason_invalid(why, "expected at most %d options", OPTIONS_MAX);
-                r = word[1] == '-' ? parse_long(writer, word, &words, why) : parse_short(writer, word, &words, why);
+                r = word[1] == '-' ? parse_long(builder, word, &words, why) : parse_short(builder, word, &words, why);
                 if (r < 0)
                         return r;
         }
         return (int) (words.next - list);
 }
 
-int options_parse_line(RuleWriter *writer, const char *line, Reason *why) {
+int options_count(const IdSpaces *spaces, char *const list[], size_t n_words, Reason *why) {
+        _cleanup_(rule_unrefp) Rule *rule = NULL;
+        const RuleOrigin origin = { .file = "" };
+        int r;
+
+        r = rule_new(RULE_SERVICE, "", &origin, &rule, why);
+        if (r < 0)
+                return r;
+        return options_parse(&(RuleBuilder){ rule, spaces, origin }, list, n_words, why);
+}
+
+int options_parse_line(RuleBuilder *builder, const char *line, Reason *why) {
         _cleanup_(strings_done) Strings words = {};
         size_t first, end;
         _cleanup_free_ char *joined = text_replace(line, ", ", ",");
-        int r = joined ? split_words(joined, &words, why) : -ENOMEM;
+        int r;
 
+        if (!joined)
+                return -ENOMEM;
+        r = split_words(joined, &words, why);
         if (r < 0)
                 return r;
         first = words.n > 0 && streq(last_component(words.items[0]), "numactl");
-        r = words.n > first ? options_parse(writer, words.items + first, words.n - first, why) : 0;
+        r = words.n > first ? options_parse(builder, words.items + first, words.n - first, why) : 0;
         if (r < 0)
                 return r;
         if (r == 0)

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include <arpa/inet.h>
+#include <net/if.h>
 
-#include "host/route.h"
 #include "rules/selector.h"
 
 #define SEPARATORS ", \t"
+#define ADDRESS_SIZE sizeof("ffffffff:ff:1f.7")
 
 static int check_netdev(const char *name, Reason *why) {
         if (strpbrk(name, "/:;#=\"'" SEPARATORS) || streq(name, ".") || streq(name, "..") ||
@@ -15,7 +16,7 @@ static int check_netdev(const char *name, Reason *why) {
 }
 
 /* [SEGMENT:]BUS:DEVICE[.FUNCTION], as sysfs spells it. */
-static int normalize_pci(const char *text, char ret[static PCI_ADDRESS_SIZE], Reason *why) {
+static int normalize_pci(const char *text, char ret[static ADDRESS_SIZE], Reason *why) {
         unsigned long fields[3] = {}, function = 0;
         size_t n = 0, widths[3] = {};
         const char *p = text;
@@ -37,13 +38,13 @@ static int normalize_pci(const char *text, char ret[static PCI_ADDRESS_SIZE], Re
         }
         if (*p || n < 2 || fields[n - 1] > 0x1f || fields[n - 2] > 0xff || fields[0] > UINT32_MAX)
                 return reason_invalid(why, "expected a PCI address such as pci:0000:3b:00.1");
-        text_format(ret, PCI_ADDRESS_SIZE, "%04lx:%02lx:%02lx.%lu", n == 3 ? fields[0] : 0, fields[n - 2],
-                    fields[n - 1], function);
+        text_format(ret, ADDRESS_SIZE, "%04lx:%02lx:%02lx.%lu", n == 3 ? fields[0] : 0, fields[n - 2], fields[n - 1],
+                    function);
         return 0;
 }
 
 static int check_pci(const char *address, Reason *why) {
-        char normal[PCI_ADDRESS_SIZE];
+        char normal[ADDRESS_SIZE];
 
         return is_glob(address) ? 0 : normalize_pci(address, normal, why);
 }
@@ -65,177 +66,168 @@ static int check_ip(const char *address, Reason *why) {
         return reason_invalid(why, "expected ip:default or a numeric address; host names are not looked up");
 }
 
-static int find_pci(const Host *host, const char *pattern, Found *found) {
-        char normal[PCI_ADDRESS_SIZE], lower[64];
-        Reason why;
-
-        if (!is_glob(pattern))
-                return normalize_pci(pattern, normal, &why) < 0
-                               ? 0
-                               : found_add(found, inventory_device(&host->inventory, normal));
-
-        for (char *p = FORMAT(lower, "%s", pattern); *p; p++)
-                *p = (char) tolower((unsigned char) *p);
-        FOREACH(device, host->inventory.devices)
-                if ((*device)->pci &&
-                    (glob_matches(lower, (*device)->id) ||
-                     glob_matches(lower, startswith((*device)->id, "0000:") ?: "")) &&
-                    found_add(found, *device) < 0)
-                        return -ENOMEM;
-        return 0;
-}
-
-static int find_driver(const Host *host, const char *pattern, Found *found) {
-        FOREACH(slot, host->inventory.devices) {
-                const Device *device = *slot;
-                bool matches = device->driver && glob_matches(pattern, device->driver);
-                char path[PATH_MAX];
-
-                /* virtio_net and its like drive a child of the PCI function. */
-                FOREACH(link, device->links)
-                        if (!matches &&
-                            root_read_link(&host->root, path, "sys/class/net/%s/device/driver", (*link)->name) >= 0)
-                                matches = glob_matches(pattern, last_component(path));
-                if (matches && found_add(found, device) < 0)
-                        return -ENOMEM;
-        }
-        return 0;
-}
-
-static int find_irq(const Host *host, const char *pattern, Found *found) {
-        uint64_t number = UINT64_MAX;
-        const Device *last = NULL;
-
-        (void) parse_unsigned(pattern, IRQ_NUMBER_MAX, &number);
-        FOREACH(irq, host->inventory.irqs) {
-                bool matches = irq->number == number || glob_matches(pattern, irq->name);
-                char handlers[256];
-
-                if (!matches && strchr(irq->name, ','))
-                        WORD_FOREACH(handler, FORMAT(handlers, "%s", irq->name), ",")
-                                matches |= glob_matches(pattern, strip(handler));
-                if (matches && irq->device != last && found_add(found, last = irq->device) < 0)
-                        return -ENOMEM;
-        }
-        return 0;
-}
-
-static int find_ip(const Host *host, const char *address, Found *found) {
-        _cleanup_(strings_done) Strings links = {};
-        int r = route_find_links(&host->root, address, &links);
-
-        FOREACH(link, links)
-                if (r >= 0)
-                        r = stack_find_netdev(host, *link, found);
-        return r;
-}
-
-typedef struct SelectorKind {
+typedef struct Syntax {
+        SelectorKind kind;
         const char *prefix;
         int (*check)(const char *argument, Reason *why);
-        int (*find)(const Host *host, const char *argument, Found *found);
         bool takes_rest;
-} SelectorKind;
+} Syntax;
 
-enum {
-        KIND_NETDEV,
-        KIND_PCI
+static const Syntax syntaxes[] = {
+        { SELECTOR_NETDEV, "netdev:", check_netdev },
+        { SELECTOR_PCI, "pci:", check_pci },
+        { SELECTOR_DRIVER, "driver:", check_word },
+        { SELECTOR_BLOCK, "block:", check_word },
+        { SELECTOR_FILE, "file:", check_file, .takes_rest = true },
+        { SELECTOR_IP, "ip:", check_ip },
+        { SELECTOR_IRQ, "irq:", .takes_rest = true },
 };
 
-static const SelectorKind kinds[] = {
-        [KIND_NETDEV] = { "netdev:", check_netdev, stack_find_netdev, false },
-        [KIND_PCI] = { "pci:", check_pci, find_pci, false },
-        { "driver:", check_word, find_driver, false },
-        { "block:", check_word, stack_find_block, false },
-        { "file:", check_file, stack_find_file, true },
-        { "ip:", check_ip, find_ip, false },
-        { "irq:", NULL, find_irq, true },
-};
-
-static const SelectorKind *kind_by_prefix(const char *text) {
-        FOREACH_ARRAY(kind, kinds)
-                if (strncasecmp(text, kind->prefix, strlen(kind->prefix)) == 0)
-                        return kind;
+static const Syntax *syntax_by_prefix(const char *text) {
+        FOREACH_ARRAY(syntax, syntaxes)
+                if (strncasecmp(text, syntax->prefix, strlen(syntax->prefix)) == 0)
+                        return syntax;
         return NULL;
 }
 
-static const SelectorKind *selector_kind(const char *selector, const char **ret_argument) {
-        const SelectorKind *kind = kind_by_prefix(selector);
-        size_t hex = strspn(selector, HEX_DIGITS);
-
-        *ret_argument = kind ? selector + strlen(kind->prefix) : selector;
-        *ret_argument += strspn(*ret_argument, " \t");
-        if (kind)
-                return kind;
-        if (!strchr(selector, ':'))
-                return &kinds[KIND_NETDEV];
-        return hex > 0 && selector[hex] == ':' ? &kinds[KIND_PCI] : NULL;
-}
-
 bool selector_has_prefix(const char *text) {
-        return kind_by_prefix(text);
+        return syntax_by_prefix(text);
 }
 
-int selector_check(const char *selector, Reason *why) {
-        const char *argument;
-        const SelectorKind *kind = selector_kind(selector, &argument);
+/* An interface's name and a PCI address need no prefix. NULL if the first `length` bytes are neither. */
+static const Syntax *syntax_of(const char *text, size_t length) {
+        const Syntax *syntax = syntax_by_prefix(text);
+        size_t hex = strspn(text, HEX_DIGITS);
 
-        if (!kind || !*argument)
+        if (syntax)
+                return syntax;
+        if (!memchr(text, ':', length))
+                return syntax_by_prefix("netdev:");
+        return hex > 0 && text[hex] == ':' ? syntax_by_prefix("pci:") : NULL;
+}
+
+static const char *argument_of(const char *text) {
+        const Syntax *syntax = syntax_by_prefix(text);
+
+        if (syntax)
+                text += strlen(syntax->prefix);
+        return text + strspn(text, " \t");
+}
+
+/* The length of the first selector in the text. */
+static size_t selector_length(const char *text) {
+        const Syntax *syntax = syntax_by_prefix(text);
+        const char *argument = argument_of(text);
+
+        return syntax && syntax->takes_rest ? strlen(text) : (argument - text) + strcspn(argument, SEPARATORS);
+}
+
+static int check_selector(const char *text, Reason *why) {
+        const Syntax *syntax = syntax_of(text, strlen(text));
+
+        if (!syntax || isempty(argument_of(text)))
                 return reason_invalid(why, "expected an interface's name, or a name after netdev:, pci:, driver:, "
                                            "block:, file:, ip: or irq:");
-        return kind->check ? kind->check(argument, why) : 0;
+        return syntax->check ? syntax->check(argument_of(text), why) : 0;
 }
 
-int selectors_split(const char *text, Strings *ret) {
-        for (const char *p = text; *(p += strspn(p, SEPARATORS));) {
-                const SelectorKind *kind = kind_by_prefix(p);
-                size_t length = kind ? strlen(kind->prefix) : 0;
+static int keep_pci_address(Selectors *selectors, Selector *selector, Reason *why) {
+        const char *address = selector->argument;
+        char normal[ADDRESS_SIZE], *kept;
+        int r;
 
-                length += strspn(p + length, " \t");
-                length += kind && kind->takes_rest ? strlen(p + length) : strcspn(p + length, SEPARATORS);
-                if (strings_addf(ret, "%.*s", (int) length, p) < 0)
-                        return -ENOMEM;
-                p += length;
+        if (!is_glob(address)) {
+                r = normalize_pci(address, normal, why);
+                if (r < 0)
+                        return r;
+                address = normal;
         }
+        if (strings_add(&selectors->addresses, address) < 0)
+                return -ENOMEM;
+        selector->argument = kept = selectors->addresses.items[selectors->addresses.n - 1];
+        for (; *kept; kept++)
+                *kept = (char) tolower((unsigned char) *kept);
         return 0;
 }
 
-int selectors_check(const char *text, Reason *why) {
-        _cleanup_(strings_done) Strings selectors = {};
-        int r = selectors_split(text, &selectors);
+static int add_selector(Selectors *selectors, const char *word, Reason *why) {
+        Selector selector = { .irq = SELECTOR_NO_IRQ, .text = word, .argument = argument_of(word) };
+        uint64_t number;
+        int r;
 
-        if (r >= 0 && selectors.n == 0)
-                return selector_check("", why);
-        FOREACH(selector, selectors)
-                if (r >= 0)
-                        r = selector_check(*selector, why);
-        return r;
+        r = check_selector(word, why);
+        if (r < 0)
+                return r;
+        selector.kind = syntax_of(word, strlen(word))->kind;
+        if (selector.kind == SELECTOR_IRQ && parse_unsigned(selector.argument, UINT_MAX, &number) >= 0)
+                selector.irq = number;
+        if (selector.kind == SELECTOR_PCI) {
+                r = keep_pci_address(selectors, &selector, why);
+                if (r < 0)
+                        return r;
+        }
+        selectors->kinds |= selector.kind;
+        return vector_append(&selectors->each, selector);
 }
 
-/* A snapshot has neither the routes nor the files, but has noted where they led. Returns 1 if so. */
-static int find_in_facts(const Host *host, const char *selector, Found *found) {
-        FIELD_FOREACH(fact, host->facts, "selectors") {
-                if (!field_is(fact, "selector", selector))
-                        continue;
-                found->named |= field_bool(fact, "named");
-                FIELD_FOREACH(id, fact, found->active_only ? "active" : "all")
-                        if (found_add(found, inventory_device(&host->inventory, json_object_get_string(id))) < 0)
-                                return -ENOMEM;
-                return 1;
+/* Cuts the next selector off the text. NULL at the end. */
+static char *next_word(char **rest) {
+        char *word = *rest + strspn(*rest, SEPARATORS), *end = word + selector_length(word);
+
+        if (!*word)
+                return NULL;
+        *rest = *end ? end + 1 : end;
+        *end = '\0';
+        return word;
+}
+
+static int parse(const char *text, bool skip_mistakes, Selectors *ret, Reason *why) {
+        _cleanup_(selectors_done) Selectors selectors = { .text = strdup(text), .words = strdup(text) };
+        int r;
+
+        if (!selectors.text || !selectors.words)
+                return -ENOMEM;
+        for (char *rest = selectors.words, *word; (word = next_word(&rest));) {
+                r = add_selector(&selectors, word, why);
+                if (r < 0 && !(r == -EINVAL && skip_mistakes))
+                        return r;
         }
+        if (selectors.each.n == 0)
+                return check_selector("", why);
+        *ret = TAKE_STRUCT(selectors);
         return 0;
 }
 
-int selectors_find(const Host *host, const char *text, Found *found) {
-        _cleanup_(strings_done) Strings selectors = {};
-        int r = selectors_split(text, &selectors);
+int selectors_parse(const char *text, Selectors *ret, Reason *why) {
+        return parse(text, false, ret, why);
+}
 
-        FOREACH(selector, selectors) {
-                const char *argument;
-                const SelectorKind *kind = selector_kind(*selector, &argument);
+int selectors_parse_list_end(const char *text, Selectors *ret, Reason *why) {
+        int r;
 
-                if (r >= 0 && kind && (r = find_in_facts(host, *selector, found)) == 0)
-                        r = kind->find(host, argument, found);
+        r = check_selector(text, why);
+        if (r < 0)
+                return r;
+        /* Several can pass for one glob, as "pci:3b:*,pci:5e:*" does. Those among them that make sense count. */
+        return parse(text, true, ret, why);
+}
+
+void selectors_done(Selectors *selectors) {
+        vector_done(&selectors->each);
+        strings_done(&selectors->addresses);
+        free(selectors->text);
+        free(selectors->words);
+        *selectors = (Selectors){};
+}
+
+SelectorKinds selectors_peek_kinds(const char *text) {
+        SelectorKinds kinds = 0;
+
+        for (const char *p = text; *(p += strspn(p, SEPARATORS)); p += selector_length(p)) {
+                const Syntax *syntax = syntax_of(p, selector_length(p));
+
+                if (syntax)
+                        kinds |= syntax->kind;
         }
-        return MIN(r, 0);
+        return kinds;
 }

@@ -1,43 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-#include <linux/magic.h>
-#include <signal.h>
-#include <stdarg.h>
-#include <sys/vfs.h>
+#include <libgen.h>
 
-#include "base/clock.h"
 #include "base/root.h"
 #include "rules/limits.h"
 #include "rules/textfile.h"
-
-#define WRITER_PATIENCE (500 * USEC_PER_MSEC)
-
-int mistakes_add(Mistakes *mistakes, bool grave, const char *file, unsigned line, const char *format, ...) {
-        char text[1024];
-        va_list arguments;
-
-        mistakes->grave |= grave;
-        if (++mistakes->n > MISTAKES_MAX)
-                return mistakes->n == MISTAKES_MAX + 1
-                               ? strings_addf(&mistakes->messages, "%s: further mistakes are not shown", file)
-                               : 0;
-
-        va_start(arguments, format);
-        vsnprintf(text, sizeof(text), format, arguments);
-        va_end(arguments);
-        return line > 0 ? strings_addf(&mistakes->messages, "%s:%u: %s", file, line, text)
-                        : strings_addf(&mistakes->messages, "%s: %s", file, text);
-}
-
-void mistakes_done(Mistakes *mistakes) {
-        strings_done(&mistakes->messages);
-        *mistakes = (Mistakes){};
-}
-
-static bool looks_like_utf16(const char *text, size_t size) {
-        return size >= 4 &&
-               (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 ||
-                (text[0] && !text[1] && text[2] && !text[3]) || (!text[0] && text[1] && !text[2] && text[3]));
-}
 
 int textfile_clean(char *text, size_t size, const char *path, Mistakes *mistakes) {
         static const struct {
@@ -52,15 +18,13 @@ int textfile_clean(char *text, size_t size, const char *path, Mistakes *mistakes
         unsigned line = 1;
         char *out = text, *line_start = text;
 
-        if (looks_like_utf16(text, size))
-                return mistakes_add(mistakes, true, path, 1, "the file is in UTF-16; save it as UTF-8");
-
         for (const char *in = text; in < text + size;) {
                 const char *rest = NULL;
 
                 if (!*in)
                         return mistakes_add(mistakes, true, path, line,
-                                            "a NUL byte: this is a binary file, or was not written completely");
+                                            "a NUL byte: the file is in UTF-16, binary, or not written completely; "
+                                            "save it as UTF-8");
                 if (*in == '\r' || (unsigned char) *in >= 0x80)
                         FOREACH_ARRAY(substitute, substitutes)
                                 if ((rest = startswith(in, substitute->typed))) {
@@ -83,52 +47,49 @@ int textfile_clean(char *text, size_t size, const char *path, Mistakes *mistakes
         return 1;
 }
 
-/* Network filesystems refuse a lease for reasons of their own. */
-static bool is_on_local_filesystem(int fd) {
-        static const uint32_t types[] = { EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, TMPFS_MAGIC,
-                                          OVERLAYFS_SUPER_MAGIC };
-        struct statfs filesystem;
+/* Returns 1 if the `size` bytes that were read of a regular file are all that its writer meant it to have. */
+static int check_finished(WriteMonitor *monitor, int fd, const char *path, const struct stat *before, size_t size,
+                          Mistakes *mistakes) {
+        struct stat after;
+        int r;
 
-        if (fstatfs(fd, &filesystem) == 0)
-                FOREACH_ARRAY(type, types)
-                        if ((uint32_t) filesystem.f_type == *type)
-                                return true;
-        return false;
+        /* A file is seen to be empty before inotify says that it was truncated. This takes the lock that covers both.
+         */
+        (void) lseek(fd, 0, SEEK_HOLE);
+        r = write_monitor_is_unfinished(monitor, path, before);
+        if (r < 0)
+                return r;
+        if (r > 0)
+                return mistakes_add(mistakes, true, path, 0,
+                                    "another program is still writing the file; try again when it has finished");
+
+        /* The writer may have finished since we read. */
+        if (fstat(fd, &after) < 0)
+                return mistakes_add_unreadable(mistakes, path, negative_errno());
+        if (after.st_size != before->st_size || after.st_size > (off_t) size ||
+            memcmp(&after.st_mtim, &before->st_mtim, sizeof(after.st_mtim)) != 0)
+                return mistakes_add(mistakes, true, path, 0, "the file changed while it was being read; try again");
+        return 1;
 }
 
-/* A file cut short may well parse, so ask the kernel: it refuses a read lease while anybody has the
- * file open for writing, and holds new writers back until we close it. Where no lease can be had at
- * all, as on somebody else's file, this gives the benefit of the doubt. */
-static bool wait_for_writers(int fd) {
-        /* A writer that comes meanwhile raises a signal, which must not be the deadly SIGIO. */
-        if (!is_on_local_filesystem(fd) || fcntl(fd, F_SETSIG, SIGURG) < 0)
-                return true;
-        for (usec_t deadline = now() + WRITER_PATIENCE; fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
-             usleep(10 * USEC_PER_MSEC))
-                if (now() > deadline)
-                        return false;
-        return true;
+/* So that the making of a file that is absent now will be seen. */
+static int watch_parent(WriteMonitor *monitor, const char *path) {
+        char copy[PATH_MAX];
+
+        return write_monitor_watch(monitor, dirname(FORMAT(copy, "%s", path)));
 }
 
-static int note_unreadable(Mistakes *mistakes, const char *path, int error) {
-        return is_shortage(error) ? error
-                                  : mistakes_add(mistakes, true, path, 0, "cannot be read: %s", strerror(-error));
-}
-
-int textfile_read(const char *path, bool optional, Mistakes *mistakes, char **ret) {
+int textfile_read(WriteMonitor *monitor, const char *path, bool optional, Mistakes *mistakes, char **ret) {
         _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
         _cleanup_free_ char *text = NULL;
-        struct stat before, after;
+        struct stat st;
         size_t size;
         int r;
 
-        if (fd < 0)
-                return errno == ENOENT && optional ? 0 : note_unreadable(mistakes, path, negative_errno());
-        if (!wait_for_writers(fd))
-                return mistakes_add(mistakes, true, path, 0,
-                                    "another program is still writing the file; try again when it has finished");
-        if (fstat(fd, &before) < 0)
-                return note_unreadable(mistakes, path, negative_errno());
+        if (fd < 0 && errno == ENOENT && optional)
+                return watch_parent(monitor, path);
+        if (fd < 0 || fstat(fd, &st) < 0)
+                return mistakes_add_unreadable(mistakes, path, negative_errno());
         /* A pipe's writer may be slow; one with no writer reads as empty. */
         (void) fcntl(fd, F_SETFL, 0);
 
@@ -137,14 +98,29 @@ int textfile_read(const char *path, bool optional, Mistakes *mistakes, char **re
                 return mistakes_add(mistakes, true, path, 0, "the file is larger than the limit of %zu MiB",
                                     RULE_FILE_SIZE_MAX >> 20);
         if (r < 0)
-                return note_unreadable(mistakes, path, r);
-        if (S_ISREG(before.st_mode) && fstat(fd, &after) == 0 && after.st_size != before.st_size)
-                return mistakes_add(mistakes, true, path, 0, "the file changed while it was being read; try again");
+                return mistakes_add_unreadable(mistakes, path, r);
+        if (S_ISREG(st.st_mode)) {
+                r = check_finished(monitor, fd, path, &st, size, mistakes);
+                if (r <= 0)
+                        return r;
+        }
 
         r = textfile_clean(text, size, path, mistakes);
         if (r > 0)
                 *ret = TAKE_PTR(text);
         return r;
+}
+
+int folder_list(const char *folder, Strings *ret) {
+        _cleanup_(closedirp) DIR *directory = opendir(folder);
+
+        if (!directory)
+                return negative_errno();
+        DIRECTORY_FOREACH(entry, directory)
+                if (entry->d_name[0] != '.' && strings_addf(ret, "%s/%s", folder, entry->d_name) < 0)
+                        return -ENOMEM;
+        strings_sort(ret);
+        return 0;
 }
 
 /* Without a blank before it, the sign may belong to a path, or be meant as a separator ("0;2"). */

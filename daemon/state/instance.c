@@ -15,6 +15,7 @@ Instance *instance_new(const Rule *rule, const char *key) {
 }
 
 void instance_free(Instance *instance) {
+        settings_done(&instance->settings);
         target_done(&instance->target);
         survey_done(&instance->survey);
         vector_done(&instance->members);
@@ -33,7 +34,7 @@ bool comm_matches(const char *pattern, const char *comm) {
 Instance *task_instance(const Member *member, const Task *task) {
         for (size_t i = member->instances.n; i-- > 0;) {
                 Instance *instance = member->instances.items[i];
-                const char *threads = rule_text(instance->rule, KEY_THREADS);
+                const char *threads = instance->rule->match.threads;
 
                 if (!threads || comm_matches(threads, task->name))
                         return instance;
@@ -60,7 +61,7 @@ int instance_resolve(Instance *instance, const Host *host, const DeviceMatches *
 }
 
 static uint64_t read_cpu_time(const Instance *instance, const Root *root) {
-        const char *threads = rule_text(instance->rule, KEY_THREADS);
+        const char *threads = instance->rule->match.threads;
         uint64_t usec = 0;
         Stat stat;
 

@@ -2,7 +2,7 @@
 /* One thing that a service rule applies to: a unit, a cgroup, or the matching processes of one cgroup. */
 #pragma once
 
-#include "rules/target.h"
+#include "host/target.h"
 #include "state/members.h"
 
 /* The daemon's progress in moving an instance's pages. */

@@ -2,7 +2,8 @@
 /* What is remembered about interrupts and devices from one pass to the next. */
 #pragma once
 
-#include "rules/target.h"
+#include "host/target.h"
+#include "irqbalance/script.h"
 
 /* How an interrupt's affinity compares with the one that it was left with. */
 typedef enum Change {
@@ -17,20 +18,6 @@ typedef enum Probe {
         PROBE_MOVABLE,
         PROBE_IMMOVABLE,
 } Probe;
-
-typedef enum ScriptLevel {
-        LEVEL_DEFAULT,
-        LEVEL_NONE, /* banned */
-        LEVEL_WIDE,
-        LEVEL_CORE,
-} ScriptLevel;
-
-/* What irqbalance's policy script said. */
-typedef struct ScriptVerdict {
-        bool asked, has_node;
-        ScriptLevel level;
-        int node;
-} ScriptVerdict;
 
 typedef struct IrqRecord {
         unsigned number;

@@ -19,7 +19,7 @@ static int add_service(Roster *roster, const Rule *rule) {
         return vector_append(&roster->services, ((Service){ .rule = rule }));
 }
 
-int roster_set_rules(Roster *roster, State *state, const Rules *rules) {
+int roster_set_rules(Roster *roster, State *state, const RuleSet *rules) {
         int r = 0;
 
         roster_clear(roster, state);
@@ -39,7 +39,7 @@ static bool unit_matches(const char *pattern, const char *unit) {
 
 bool roster_wants_unit(const Roster *roster, const char *unit) {
         FOREACH(service, roster->services)
-                if (service->rule->values[KEY_UNIT] && unit_matches(rule_text(service->rule, KEY_UNIT), unit))
+                if (service->rule->match.unit && unit_matches(service->rule->match.unit, unit))
                         return true;
         return false;
 }
@@ -96,12 +96,12 @@ static size_t match_rule(const Rule *rule, const Member *member, const Place *pl
 
         if (rule->lineage && !strings_contain(&member->lineages, rule->lineage))
                 return 0;
-        if (rule->values[KEY_CGROUP] && (length = match_cgroup(rule_text(rule, KEY_CGROUP), place->cgroup)) == 0)
+        if (rule->match.cgroup && (length = match_cgroup(rule->match.cgroup, place->cgroup)) == 0)
                 return 0;
-        if (!rule->values[KEY_UNIT])
+        if (!rule->match.unit)
                 return length;
         for (size_t i = place->n_units; i-- > 0;)
-                if (unit_matches(rule_text(rule, KEY_UNIT), place->units[i].name))
+                if (unit_matches(rule->match.unit, place->units[i].name))
                         return place->units[i].length;
         return 0;
 }
@@ -126,8 +126,7 @@ static Instance *ensure_instance(Service *service, const char *key, const char *
 
 /* Whether an earlier rule's keys carry over to a later one that matches the same process. */
 static bool lends_keys(const Rule *earlier, const Rule *later) {
-        return !earlier->values[KEY_THREADS] ||
-               streq_ptr(rule_text(earlier, KEY_THREADS), rule_text(later, KEY_THREADS));
+        return !earlier->match.threads || streq_ptr(earlier->match.threads, later->match.threads);
 }
 
 static int join_instance(Service *service, Member *member, const Place *place, size_t length) {
@@ -139,7 +138,7 @@ static int join_instance(Service *service, Member *member, const Place *place, s
         FORMAT(cgroup, "%.*s", (int) length, place->cgroup);
         for (size_t i = 0; i < place->n_units && place->units[i].length <= length; i++)
                 unit = place->units[i].name;
-        instance = ensure_instance(service, rule->values[KEY_UNIT] && unit ? unit : cgroup, unit);
+        instance = ensure_instance(service, rule->match.unit && unit ? unit : cgroup, unit);
         if (!instance)
                 return -ENOMEM;
 
@@ -148,7 +147,7 @@ static int join_instance(Service *service, Member *member, const Place *place, s
                         return -ENOMEM;
                 instance->whole = !rule->lineage;
                 instance->resolved = false;
-                instance->settings = (Settings){};
+                settings_done(&instance->settings);
                 FOREACH(earlier, member->instances)
                         if (lends_keys((*earlier)->rule, rule))
                                 settings_merge(&instance->settings, (*earlier)->rule);
@@ -167,8 +166,9 @@ static int inherit(const Roster *roster, const Members *members, Member *member,
 
         FOREACH(service, roster->services) {
                 const Rule *rule = service->rule;
-                bool founder = rule->pid > 0 ? rule->pid == member->stat.id && rule->pid_start == member->stat.start
-                                             : rule->lineage && comm_matches(rule->lineage, member->stat.name);
+                bool founder = rule->match.pid > 0 ? rule->match.pid == member->stat.id &&
+                                                             rule->match.pid_start == member->stat.start
+                                                   : rule->lineage && comm_matches(rule->lineage, member->stat.name);
 
                 if (founder && strings_add_unique(&member->lineages, rule->lineage) < 0)
                         return -ENOMEM;
@@ -303,9 +303,8 @@ static int gather_members(Roster *roster, const Members *members) {
                         for (size_t later = i + 1; later < (*member)->instances.n; later++) {
                                 const Rule *rule = (*member)->instances.items[later]->rule;
 
-                                instance->overridden |=
-                                        !rule->values[KEY_THREADS] ||
-                                        streq_ptr(rule_text(rule, KEY_THREADS), rule_text(instance->rule, KEY_THREADS));
+                                instance->overridden |= !rule->match.threads ||
+                                                        streq_ptr(rule->match.threads, instance->rule->match.threads);
                         }
                 }
         return 0;
@@ -365,31 +364,28 @@ int roster_update(Roster *roster, State *state, const Host *host, const Sighting
 }
 
 static bool sets_policy_for_unit(const Rule *rule) {
-        Settings settings = {};
-
-        settings_merge(&settings, rule);
-        return rule->values[KEY_UNIT] && settings_policy_key(&settings) < N_KEYS;
+        return rule->match.unit && rule->settings.policy != POLICY_DEFAULT;
 }
 
 static int list_unit(Roster *roster, const char *unit) {
-        Settings merged = {};
+        _cleanup_(settings_done) Settings merged = {};
         Instance *previous = NULL;
 
         FOREACH(service, roster->services) {
                 const Rule *rule = service->rule;
                 Instance *instance;
 
-                if (!rule->values[KEY_UNIT] || rule->lineage || rule->values[KEY_CGROUP] || rule->values[KEY_THREADS] ||
-                    !unit_matches(rule_text(rule, KEY_UNIT), unit))
+                if (!rule->match.unit || rule->lineage || rule->match.cgroup || rule->match.threads ||
+                    !unit_matches(rule->match.unit, unit))
                         continue;
                 settings_merge(&merged, rule);
-                if (settings_policy_key(&merged) == N_KEYS)
+                if (merged.policy == POLICY_DEFAULT)
                         continue;
                 instance = ensure_instance(service, unit, unit);
                 if (!instance)
                         return -ENOMEM;
                 if (!instance->cgroup)
-                        instance->settings = merged;
+                        settings_copy(&instance->settings, &merged);
                 if (previous)
                         previous->listed = false;
                 instance->listed = true;
@@ -404,7 +400,7 @@ int roster_list_units(Roster *roster, const Root *root, const DropIns *existing)
         int r = 0;
 
         FOREACH(service, roster->services) {
-                const char *pattern = rule_text(service->rule, KEY_UNIT);
+                const char *pattern = service->rule->match.unit;
 
                 FOREACH(instance, service->instances)
                         (*instance)->listed = (*instance)->resolved = false;

@@ -26,7 +26,7 @@ typedef struct Roster {
 /* Forgets all instances. This must precede any change to the rules or the registrations. */
 void roster_clear(Roster *roster, State *state);
 /* With no rules, every thread that carries our CPUs is left without an instance, and so is released. */
-int roster_set_rules(Roster *roster, State *state, const Rules *rules);
+int roster_set_rules(Roster *roster, State *state, const RuleSet *rules);
 
 /* NULL `sightings` reads every process. */
 int roster_update(Roster *roster, State *state, const Host *host, const Sightings *sightings);

@@ -117,8 +117,8 @@ static void write_settings(Doc doc, const State *state) {
                 Doc entry = doc_object(registrations, NULL);
 
                 doc_bytes(entry, "name", registration->rule->name);
-                doc_int(entry, "pid", registration->rule->pid);
-                doc_int(entry, "start", (int64_t) registration->rule->pid_start);
+                doc_int(entry, "pid", registration->rule->match.pid);
+                doc_int(entry, "start", (int64_t) registration->rule->match.pid_start);
                 doc_strings(entry, "options", &registration->options, doc_bytes);
         }
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/state.h"
 #include "rules/limits.h"
-#include "rules/options.h"
 
 const char *knob_kind_name(KnobKind kind) {
         static const char *const names[N_KNOB_KINDS] = { "xps_cpus", "rps_cpus", "rps_flow_cnt",
@@ -63,7 +62,7 @@ void drop_ins_done(DropIns *drop_ins) {
 }
 
 static void registration_done(Registration *registration) {
-        rule_free(registration->rule);
+        rule_unref(registration->rule);
         strings_done(&registration->options);
 }
 
@@ -73,7 +72,7 @@ Registration *state_find_registration(const State *state, const char *name) {
 
                 if (streq(known, name) || streq_ptr(startswith(known, name), ".service") ||
                     streq_ptr(startswith(name, known), ".service") ||
-                    (registration->rule->pid > 0 && streq_ptr(startswith(known, "pid-"), name)))
+                    (registration->rule->match.pid > 0 && streq_ptr(startswith(known, "pid-"), name)))
                         return registration;
         }
         return NULL;
@@ -87,31 +86,14 @@ void state_unregister(State *state, Registration *registration) {
 
 int state_register(State *state, const Topology *topology, const char *name, pid_t pid, uint64_t start,
                    const Strings *options, Reason *why) {
-        _cleanup_(registration_done) Registration fresh = { .rule = rule_new(RULE_SERVICE, name, "registered", 0) };
-        RuleWriter writer = { .rule = fresh.rule, .topology = topology, .file = "registered" };
+        _cleanup_(registration_done) Registration fresh = {};
         Registration *slot = state_find_registration(state, name);
-        size_t size = 0;
+        IdSpaces spaces = topology_id_spaces(topology);
         int r;
 
-        if (!fresh.rule)
-                return -ENOMEM;
-        FOREACH(option, *options)
-                size += strlen(*option);
-        if (strlen(name) > RULE_NAME_MAX || size > RULE_LINE_MAX)
-                return reason_invalid(why, "the name or the options are longer than the limits of %d and %d bytes",
-                                      RULE_NAME_MAX, RULE_LINE_MAX);
         if (!slot && state->registrations.n >= REGISTRATIONS_MAX)
                 return reason_invalid(why, "there are already %d registrations, which is the limit", REGISTRATIONS_MAX);
-
-        fresh.rule->pid = pid;
-        fresh.rule->pid_start = start;
-        r = options_parse(&writer, options->items, options->n, why);
-        if (r < 0)
-                return r;
-        if ((size_t) r < options->n || r == 0)
-                return reason_invalid(why, "%.60s%sexpected an option, such as --near=eth0 or -N 1",
-                                      options->n > 0 ? options->items[r] : "", options->n > 0 ? ": " : "");
-        r = rule_finish(fresh.rule, why);
+        r = rule_from_options(name, pid, start, options, &spaces, &fresh.rule, why);
         if (r < 0)
                 return r;
         FOREACH(option, *options)

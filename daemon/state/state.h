@@ -2,7 +2,7 @@
 /* Everything that the daemon remembers. state-file.c stores the part that must outlive it. */
 #pragma once
 
-#include "rules/irqbalance.h"
+#include "irqbalance/settings.h"
 #include "state/history.h"
 #include "state/members.h"
 #include "state/records.h"

@@ -9,8 +9,13 @@ int world_open(World *world, const char *root, const char *config) {
 
         if (r < 0)
                 return r;
-        r = replace_string(&world->config, config) ?: rules_load(&host->root, config, &host->topology, &world->rules);
-        r = r ?: irqbalance_files_load(&host->root, &host->topology, &world->irqbalance_files);
+        IdSpaces spaces = topology_id_spaces(&host->topology);
+        r = replace_string(&world->config, config);
+        if (r >= 0)
+                r = rule_set_load(&host->root, world->monitor, config, &spaces, &world->rules);
+        if (r >= 0)
+                r = irqbalance_refresh(&world->irqbalance, &host->root, world->monitor, &host->topology,
+                                       &(IrqbalanceRequest){});
         if (r < 0)
                 return log_error_errno(r, "Cannot read the rules");
         world->stale = STALE_ALL & ~STALE_TOPOLOGY;
@@ -42,17 +47,16 @@ void world_done(World *world) {
         device_matches_done(&world->matches);
         state_done(&world->state);
         mistakes_done(&world->refused_rules);
-        mistakes_done(&world->refused_irqbalance);
-        irqbalance_done(&world->irqbalance);
-        irqbalance_files_done(&world->irqbalance_files);
-        rules_done(&world->rules);
+        irqbalance_settings_done(&world->irqbalance);
+        rule_set_done(&world->rules);
         free(world->config);
         host_done(&world->host);
 }
 
 int world_reload_rules(World *world) {
-        _cleanup_(rules_done) Rules rules = {};
-        int r = rules_load(&world->host.root, world->config, &world->host.topology, &rules);
+        _cleanup_(rule_set_done) RuleSet rules = {};
+        IdSpaces spaces = topology_id_spaces(&world->host.topology);
+        int r = rule_set_load(&world->host.root, world->monitor, world->config, &spaces, &rules);
 
         if (r < 0)
                 return r;
@@ -63,48 +67,30 @@ int world_reload_rules(World *world) {
         }
         world_forget_rules(world);
         device_matches_done(&world->matches);
-        rules_done(&world->rules);
+        rule_set_done(&world->rules);
         world->rules = TAKE_STRUCT(rules);
         return 0;
 }
 
 static int refresh_irqbalance(World *world) {
-        _cleanup_(irqbalance_files_done) IrqbalanceFiles files = {};
-        const Topology *topology = &world->host.topology;
+        const IrqbalanceFlags *flags = &world->irqbalance.in_force.flags;
         State *state = &world->state;
-        Irqbalance settings;
-        Reason why;
-        int r = irqbalance_files_load(&world->host.root, topology, &files);
+        int r = irqbalance_refresh(&world->irqbalance, &world->host.root, world->monitor, &world->host.topology,
+                                   &state->irqbalance);
 
         if (r < 0)
                 return r;
-        mistakes_done(&world->refused_irqbalance);
-        if (files.mistakes.n > 0 && world->irqbalance_files.mistakes.n == 0)
-                world->refused_irqbalance = TAKE_STRUCT(files.mistakes);
-        else {
-                irqbalance_files_done(&world->irqbalance_files);
-                world->irqbalance_files = TAKE_STRUCT(files);
-        }
-
-        r = state->irqbalance.fingerprint == irqbalance_files_fingerprint(&world->irqbalance_files)
-                    ? irqbalance_combine(&world->irqbalance_files, &state->irqbalance, topology, &settings, &why)
-                    : -EINVAL;
-        if (r == -EINVAL) {
-                state->changed |= state->irqbalance.fingerprint != 0;
+        if (r == REQUEST_LAPSED) {
                 irqbalance_request_done(&state->irqbalance);
-                r = irqbalance_combine(&world->irqbalance_files, &state->irqbalance, topology, &settings, &why);
+                state->changed = true;
         }
-        if (r < 0)
-                return r;
-        irqbalance_done(&world->irqbalance);
-        world->irqbalance = settings;
 
-        if (streq_ptr(state->script, settings.flags.script))
+        if (streq_ptr(state->script, flags->script))
                 return 0;
         FOREACH(record, state->records.irqs)
                 record->script = (ScriptVerdict){};
         state->changed = true;
-        return replace_string(&state->script, settings.flags.script);
+        return replace_string(&state->script, flags->script);
 }
 
 /* A registered PID's rule goes with the last of its descendants. */
@@ -114,7 +100,7 @@ static void drop_finished_registrations(World *world) {
         for (size_t i = world->roster.services.n; i-- > first;) {
                 Service *service = &world->roster.services.items[i];
 
-                if (service->rule->pid == 0 || service_is_running(service))
+                if (service->rule->match.pid == 0 || service_is_running(service))
                         continue;
                 FOREACH(instance, service->instances)
                         instance_free(*instance);
@@ -201,9 +187,9 @@ int world_refresh(World *world, usec_t time) {
 }
 
 usec_t world_interval(const World *world) {
-        return world->rules.interval ?: world->irqbalance.flags.interval ?: INTERVAL_DEFAULT;
+        return world->rules.interval ?: world->irqbalance.in_force.flags.interval ?: INTERVAL_DEFAULT;
 }
 
 bool world_is_unsafe(const World *world) {
-        return world->rules.mistakes.grave || world->irqbalance_files.mistakes.grave;
+        return world->rules.mistakes.grave || world->irqbalance.files.mistakes.grave;
 }

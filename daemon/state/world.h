@@ -20,10 +20,10 @@ typedef enum Stale {
 typedef struct World {
         Host host;
         char *config; /* or NULL for the usual files */
-        Rules rules;
-        IrqbalanceFiles irqbalance_files;
-        Irqbalance irqbalance;
-        Mistakes refused_rules, refused_irqbalance; /* of newer files than those in force */
+        RuleSet rules;
+        Mistakes refused_rules; /* of newer files than those in force */
+        IrqbalanceSettings irqbalance;
+        WriteMonitor *monitor; /* the daemon's, or NULL; set before world_open() */
         State state;
         DeviceMatches matches;
         Roster roster;

@@ -85,10 +85,7 @@ void watch_start(Watch *watch) {
 }
 
 static bool rule_follows_routes(const Rule *rule) {
-        FOREACH_ARRAY(value, rule->values)
-                if (*value && strcasestr((*value)->text, "ip:"))
-                        return true;
-        return strcasestr(rule->name, "ip:");
+        return rule_selector_kinds(rule) & SELECTOR_IP;
 }
 
 void watch_follow_rules(Watch *watch) {

@@ -3,18 +3,19 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_free_ char *text = fuzz_text(data, size);
-        ListDomain domain = { true, fixture_set("0-2,33"), fixture_set("0-3,33") };
+        _cleanup_(id_list_unrefp) IdList *list = NULL;
+        IdSpaces spaces = { .nodes = { fixture_set("0-2,33"), fixture_set("0-3,33") } };
         char escaped[1024];
         Set set, again;
         Reason why;
-        List list;
 
         if (set_parse_list(text, &set) >= 0)
                 require(set_parse_mask(SET_MASK(set), &again) >= 0 && set_equal(set, again));
         if (set_parse_mask(text, &set) >= 0)
                 require(set_parse_list(SET_LIST(set), &again) >= 0 && set_equal(set, again));
-        if (list_parse(text, &domain, &list, &why) >= 0)
-                require(set_within(list_evaluate(&list, &domain, (Set){}), domain.valid));
+        if (id_list_parse(text, ID_NODES, &spaces, &list, &why) >= 0)
+                require(id_list_evaluate(list, &spaces, (Set){}, &set, &why) >= 0 &&
+                        set_within(set, spaces.nodes.valid));
         (void) kernel_list_parse(text, 63, &set);
         require(!strpbrk(text_escape(text, escaped, sizeof(escaped)), "\033\n\r\x7f"));
         return 0;

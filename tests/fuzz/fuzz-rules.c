@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "fuzz.h"
+#include "rules/textfile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_free_ char *text = fuzz_text(data, size);
         _cleanup_(topology_done) Topology topology;
-        _cleanup_(rules_done) Rules rules = {};
+        _cleanup_(rule_set_done) RuleSet rules = {};
+        _cleanup_(mistakes_done) Mistakes mistakes = {};
 
         fixture_topology(&topology, 4, 2, 2, 2);
-        if (textfile_clean(text, size, "fuzz", &rules.mistakes) > 0)
-                require(rules_parse(&rules, "fuzz", text, &topology) >= 0 && rules_finish(&rules, &topology) >= 0);
+        IdSpaces spaces = topology_id_spaces(&topology);
+        if (textfile_clean(text, size, "fuzz", &mistakes) > 0)
+                require(rule_set_from_text("fuzz", text, &spaces, &rules) >= 0);
         require(set_within(rules.banned_cpus, topology.possible));
         FOREACH(rule, rules.services)
-                require((*rule)->lineage || (*rule)->values[KEY_UNIT] || (*rule)->values[KEY_CGROUP]);
+                require((*rule)->lineage || (*rule)->match.unit || (*rule)->match.cgroup);
         return 0;
 }

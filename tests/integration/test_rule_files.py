@@ -141,7 +141,7 @@ def test_nonsense_in_irqbalances_file_stops_all_moves(programs, host, text):
 def test_irqbalances_file_in_utf16_is_refused_by_name(programs, host, encoding):
     host.write("etc/default/irqbalance", "")
     (host.root / "etc/default/irqbalance").write_text(IRQBALANCE, encoding)
-    assert "irqbalance:1: the file is in UTF-16" in programs.oneshot(host.root, status=1)
+    assert "irqbalance:1: a NUL byte: the file is in UTF-16" in programs.oneshot(host.root, status=1)
 
 
 def test_only_conf_files_are_read_and_in_order(programs, host, place):

@@ -65,11 +65,11 @@ void fixture_irq(World *world, Device *device, IrqRole role, int queue, Directio
 void fixture_finish(World *world, const char *rules) {
         _cleanup_free_ char *text = strdup(rules);
         Host *host = &world->host;
+        IdSpaces spaces = topology_id_spaces(&host->topology);
 
         FOREACH(irq, host->inventory.irqs)
                 must(vector_append(&irq->device->irqs, irq) >= 0);
-        must(text && rules_parse(&world->rules, "test.conf", text, &host->topology) >= 0 &&
-             rules_finish(&world->rules, &host->topology) >= 0);
+        must(text && rule_set_from_text("test.conf", text, &spaces, &world->rules) >= 0);
         FOREACH(message, world->rules.mistakes.messages)
                 puts(*message);
         must(world->rules.mistakes.n == 0);

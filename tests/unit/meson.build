@@ -4,7 +4,7 @@ fixture = declare_dependency(
         include_directories: include_directories('.'),
         dependencies: layer['report'])
 
-foreach name: ['base', 'host', 'list', 'planner', 'services']
+foreach name: ['base', 'host', 'list', 'planner', 'rules', 'services']
         test(name, executable('test-' + name, 'test-' + name + '.c', dependencies: [fixture, layer['apply'], cmocka]),
              timeout: 120)
 endforeach

@@ -60,18 +60,6 @@ static void test_names_become_harmless(void **state) {
         assert_string_equal(ESCAPE(ESCAPE("\xff")), "\\xff");
 }
 
-static void test_intervals(void **state) {
-        usec_t usec;
-
-        assert_int_equal(parse_interval("1.5 S", &usec), 0);
-        assert_int_equal(usec, 1500000);
-        assert_int_equal(parse_interval("2min", &usec), 0);
-        assert_int_equal(usec, 120000000);
-        assert_int_equal(parse_interval("0", &usec), -EINVAL);
-        assert_int_equal(parse_interval("1e3", &usec), -EINVAL);
-        assert_int_equal(parse_interval("10 parsecs", &usec), -EINVAL);
-}
-
 int main(void) {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_lists_round_trip),
@@ -80,7 +68,6 @@ int main(void) {
                 cmocka_unit_test(test_the_longest_list_fits),
                 cmocka_unit_test(test_packed_sets),
                 cmocka_unit_test(test_names_become_harmless),
-                cmocka_unit_test(test_intervals),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

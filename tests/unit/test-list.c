@@ -5,15 +5,19 @@ typedef struct Case {
         const char *text, *result; /* NULL for a refusal */
 } Case;
 
-static void check(const ListDomain *domain, const Case *cases, size_t n) {
+static void check(IdKind kind, const char *existing, const Case *cases, size_t n) {
+        const IdSpace space = { fixture_set(existing), fixture_set(existing) };
+        const IdSpaces spaces = { space, space, space };
+
         for (const Case *c = cases; c < cases + n; c++) {
+                _cleanup_(id_list_unrefp) IdList *list = NULL;
                 char got[SET_TEXT_MAX + 64], wanted[128];
                 Reason why;
-                List list;
+                Set ids = {};
 
-                FORMAT(got, "%s: %s", c->text,
-                       list_parse(c->text, domain, &list, &why) < 0 ? "refused"
-                                                                    : SET_LIST(list_evaluate(&list, domain, (Set){})));
+                if (id_list_parse(c->text, kind, &spaces, &list, &why) >= 0)
+                        assert_int_equal(id_list_evaluate(list, &spaces, (Set){}, &ids, &why), 0);
+                FORMAT(got, "%s: %s", c->text, list ? SET_LIST(ids) : "refused");
                 assert_string_equal(got, FORMAT(wanted, "%s: %s", c->text, c->result ?: "refused"));
         }
 }
@@ -58,7 +62,7 @@ static void test_nodes(void **state) {
                 { "eth0" },
         };
 
-        check(&(ListDomain){ true, fixture_set("0-3"), fixture_set("0-3") }, cases, ELEMENTSOF(cases));
+        check(ID_NODES, "0-3", cases, ELEMENTSOF(cases));
 }
 
 static void test_cpus(void **state) {
@@ -68,7 +72,7 @@ static void test_cpus(void **state) {
                 { "99999999999999999999" },
         };
 
-        check(&(ListDomain){ false, fixture_set("0-15"), fixture_set("0-15") }, cases, ELEMENTSOF(cases));
+        check(ID_CPUS, "0-15", cases, ELEMENTSOF(cases));
 }
 
 static void test_sparse_ids(void **state) {
@@ -77,7 +81,7 @@ static void test_sparse_ids(void **state) {
                 { "+0,5", "4,13" },     { "4,+5", "4-5" },       { "+8" },  { "!4", "5-7,12-15" },
         };
 
-        check(&(ListDomain){ false, fixture_set("4-7,12-15"), fixture_set("4-7,12-15") }, cases, ELEMENTSOF(cases));
+        check(ID_CPUS, "4-7,12-15", cases, ELEMENTSOF(cases));
 }
 
 static void test_kernel_lists(void **state) {

@@ -106,14 +106,13 @@ static void check_no_forbidden_cpu(const World *world, const Plan *plan, unsigne
                 const Settings *settings = &world_match(world, device->device)->settings;
                 Set forbidden = world->rules.banned_cpus;
 
-                if (settings->values[KEY_PHYSCPUBIND])
+                if (settings_has(settings, KEY_PHYSCPUBIND))
                         forbidden = set_or(forbidden, set_range(1, SET_SIZE - 1));
                 else
                         forbidden = set_or(forbidden,
                                            set_or(world->host.isolation.isolcpus, world->host.isolation.partitions));
                 FOREACH(other, plan->devices)
-                        if (other != device &&
-                            settings_is(&world_match(world, other->device)->settings, KEY_EXCLUSIVE, "yes"))
+                        if (other != device && world_match(world, other->device)->settings.exclusive)
                                 forbidden = set_or(forbidden, unpack(other->choice.cpus));
 
                 FOREACH(irq, device->device->irqs)

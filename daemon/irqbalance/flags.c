@@ -2,7 +2,7 @@
 #include <getopt.h>
 
 #include "host/inventory.h"
-#include "rules/irqbalance-flags.h"
+#include "irqbalance/flags.h"
 
 #define BANNED_IRQS_MAX 65536
 

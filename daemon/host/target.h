@@ -7,8 +7,9 @@
 
 /* Where a rule's keys point. */
 typedef struct Target {
-        Reason unresolved; /* why the rule cannot apply yet */
-        char via[96];      /* the devices that its selectors led to */
+        Reason unresolved;            /* why the rule cannot apply yet */
+        char via[96];                 /* the devices that its selectors led to */
+        SelectorKinds selector_kinds; /* of those selectors, with %i filled in */
         bool has_nodes, has_cpus;
         PackedSet *nodes; /* from near or cpunodebind */
         PackedSet *cpus;  /* from physcpubind */
@@ -25,15 +26,13 @@ typedef struct DeviceMatch {
 
 typedef struct DeviceMatches {
         VECTOR(DeviceMatch) devices; /* like Inventory.devices */
-        VECTOR(Reason) rules;        /* like Rules.devices: why one matches nothing */
+        VECTOR(Reason) rules;        /* like RuleSet.devices: why one matches nothing */
 } DeviceMatches;
 
-int device_matches_build(const Host *host, const Rules *rules, DeviceMatches *ret);
+int device_matches_build(const Host *host, const RuleSet *rules, DeviceMatches *ret);
 void device_matches_done(DeviceMatches *matches);
 
 /* `instance` is what %i stands for, or NULL. */
 int target_resolve(const Host *host, const DeviceMatches *matches, const Settings *settings, const char *instance,
                    Target *ret);
 void target_done(Target *target);
-/* Whether the result can change with the host's links, routes and devices. */
-bool settings_name_devices(const Settings *settings);

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: MIT */
+#include "host/selectors.h"
+#include "host/route.h"
+
+static int find_pci(const Host *host, const char *pattern, Found *found) {
+        if (!is_glob(pattern))
+                return found_add(found, inventory_device(&host->inventory, pattern));
+
+        FOREACH(slot, host->inventory.devices) {
+                const Device *device = *slot;
+                const char *short_id = startswith(device->id, "0000:") ?: "";
+
+                if (device->pci && (glob_matches(pattern, device->id) || glob_matches(pattern, short_id)) &&
+                    found_add(found, device) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+static int find_driver(const Host *host, const char *pattern, Found *found) {
+        FOREACH(slot, host->inventory.devices) {
+                const Device *device = *slot;
+                bool matches = device->driver && glob_matches(pattern, device->driver);
+                char path[PATH_MAX];
+
+                /* virtio_net and its like drive a child of the PCI function. */
+                FOREACH(link, device->links)
+                        if (!matches &&
+                            root_read_link(&host->root, path, "sys/class/net/%s/device/driver", (*link)->name) >= 0)
+                                matches = glob_matches(pattern, last_component(path));
+                if (matches && found_add(found, device) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+static bool irq_matches(const Selector *selector, const Irq *irq) {
+        char handlers[256];
+
+        if (irq->number == selector->irq || glob_matches(selector->argument, irq->name))
+                return true;
+        if (strchr(irq->name, ','))
+                WORD_FOREACH(handler, FORMAT(handlers, "%s", irq->name), ",")
+                        if (glob_matches(selector->argument, strip(handler)))
+                                return true;
+        return false;
+}
+
+static int find_irq(const Host *host, const Selector *selector, Found *found) {
+        const Device *last = NULL;
+
+        FOREACH(irq, host->inventory.irqs) {
+                if (irq->device == last || !irq_matches(selector, irq))
+                        continue;
+                last = irq->device;
+                if (found_add(found, last) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+static int find_ip(const Host *host, const char *address, Found *found) {
+        _cleanup_(strings_done) Strings links = {};
+        int r;
+
+        r = route_find_links(&host->root, address, &links);
+        if (r < 0)
+                return r;
+        FOREACH(link, links) {
+                r = stack_find_netdev(host, *link, found);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+/* A snapshot has neither the routes nor the files, but has noted where they led. */
+static json_object *find_fact(const Host *host, const Selector *selector) {
+        FIELD_FOREACH(fact, host->facts, "selectors")
+                if (field_is(fact, "selector", selector->text))
+                        return fact;
+        return NULL;
+}
+
+static int take_fact(const Host *host, json_object *fact, Found *found) {
+        found->named |= field_bool(fact, "named");
+        FIELD_FOREACH(id, fact, found->active_only ? "active" : "all")
+                if (found_add(found, inventory_device(&host->inventory, json_object_get_string(id))) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
+int selector_find(const Host *host, const Selector *selector, Found *found) {
+        json_object *fact = find_fact(host, selector);
+
+        if (fact)
+                return take_fact(host, fact, found);
+
+        switch (selector->kind) {
+        case SELECTOR_NETDEV:
+                return stack_find_netdev(host, selector->argument, found);
+        case SELECTOR_PCI:
+                return find_pci(host, selector->argument, found);
+        case SELECTOR_DRIVER:
+                return find_driver(host, selector->argument, found);
+        case SELECTOR_BLOCK:
+                return stack_find_block(host, selector->argument, found);
+        case SELECTOR_FILE:
+                return stack_find_file(host, selector->argument, found);
+        case SELECTOR_IP:
+                return find_ip(host, selector->argument, found);
+        case SELECTOR_IRQ:
+                return find_irq(host, selector, found);
+        }
+        abort();
+}
+
+int selectors_find(const Host *host, const Selectors *selectors, Found *found) {
+        FOREACH(selector, selectors->each) {
+                int r = selector_find(host, selector, found);
+
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+#include "irqbalance/variables.h"
+#include "host/isolation.h"
+#include "rules/textfile.h"
+
+static const char *const variable_names[N_VARIABLES] = {
+        [VARIABLE_MASK] = "IRQBALANCE_BANNED_CPUS",
+        [VARIABLE_LIST] = "IRQBALANCE_BANNED_CPULIST",
+        [VARIABLE_ARGS] = "IRQBALANCE_ARGS",
+        [VARIABLE_OLD_ARGS] = "OPTIONS",
+        [VARIABLE_OLD_IRQS] = "IRQBALANCE_BANNED_INTERRUPTS",
+};
+
+const char *irqbalance_variable_name(Variable variable) {
+        return variable_names[variable];
+}
+
+static int parse_mask(const char *text, Set *ret, Reason *why) {
+        _cleanup_free_ char *digits = malloc(strlen(text) + 1);
+        char *end = digits;
+
+        if (!digits)
+                return -ENOMEM;
+        for (const char *p = text; *p; p++)
+                if (p[0] == '0' && (p[1] == 'x' || p[1] == 'X') && (end == digits || end[-1] == ','))
+                        p++;
+                else if (!is_blank(*p) || (end > digits && end[-1] != ',' && p[1] != ','))
+                        *end++ = *p;
+        *end = '\0';
+        if (set_parse_mask(digits, ret) < 0)
+                return reason_invalid(why, "expected a hexadecimal mask such as 00000000,000000f0; a list goes in "
+                                           "IRQBALANCE_BANNED_CPULIST");
+        return 0;
+}
+
+static int parse_list(const char *text, const Topology *topology, Set *ret, Reason *why) {
+        if (kernel_list_parse(text, topology->n_cpus - 1, ret) < 0)
+                return reason_invalid(why,
+                                      "expected a list of CPUs such as 0,4-7; a mask goes in IRQBALANCE_BANNED_CPUS");
+        return 0;
+}
+
+static void ban_cpus(Irqbalance *irqbalance, Set cpus, const char *origin) {
+        /* The unit hands the file's own ban to the command; the file is still its source. */
+        if (!irqbalance->bans_cpus || !set_equal(cpus, irqbalance->banned_cpus))
+                FORMAT(irqbalance->cpus_origin, "%s", origin);
+        irqbalance->bans_cpus = true;
+        irqbalance->banned_cpus = cpus;
+}
+
+static int parse_arguments(const char *text, IrqbalanceFlags *flags, Reason *why) {
+        _cleanup_(strings_done) Strings words = {};
+        int r;
+
+        r = split_words(text, &words, why);
+        if (r < 0)
+                return r;
+        return irqbalance_flags_parse(flags, &words, why);
+}
+
+int irqbalance_apply_variable(Irqbalance *irqbalance, Variable variable, const char *text, const char *origin,
+                              const Topology *topology, Reason *why) {
+        Set cpus;
+        int r;
+
+        if (isempty(text))
+                return 0;
+        if (variable == VARIABLE_MASK || variable == VARIABLE_LIST) {
+                r = variable == VARIABLE_MASK ? parse_mask(text, &cpus, why) : parse_list(text, topology, &cpus, why);
+                if (r < 0)
+                        return r;
+                ban_cpus(irqbalance, cpus, origin);
+                return 0;
+        }
+
+        FORMAT(irqbalance->flags_origin, "%s", origin);
+        if (variable == VARIABLE_OLD_IRQS)
+                return irq_numbers_parse(text, &irqbalance->flags.banned_irqs, why);
+        return parse_arguments(text, &irqbalance->flags, why);
+}
+
+bool irqbalance_bans_irq(const Irqbalance *irqbalance, const Irq *irq) {
+        FOREACH(module, irqbalance->flags.banned_modules)
+                if (strstr(irq->device->pci && irq->device->driver ? irq->device->driver : irq->name, *module))
+                        return true;
+        return irq_numbers_contain(&irqbalance->flags.banned_irqs, irq->number);
+}
+
+void irqbalance_done(Irqbalance *irqbalance) {
+        irqbalance_flags_done(&irqbalance->flags);
+}
