@@ -1,16 +1,28 @@
-"""python3 -m bench [cost] [shapes] [scale] [lab] [repairs-6.12]"""
+"""Runs the benchmarks that are named, or all of them."""
 
-import sys
+import argparse
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-from bench import cost, lab, scale, shapes
+from bench import cost, goals, lab, lab_goals, scale, shapes
+from bench.rivals import Bench
 
-PARTS = {"cost": cost.run, "shapes": shapes.run, "scale": scale.run, "lab": lab.run, "repairs-6.12": lab.run_newer_kernel}
+PARTS: dict[str, Callable[[Bench], None]] = {
+    "cost": cost.run, "shapes": shapes.run, "scale": scale.run, **goals.PARTS, "lab": lab.run,
+    "repairs-6.12": lab.run_newer_kernel, "lab-goals": lab_goals.run, "rewrites-6.12": lab_goals.run_newer_kernel}
 
-if unknown := set(sys.argv[1:]) - set(PARTS):
-    sys.exit(f"No such part: {', '.join(unknown)}. There are: {', '.join(PARTS)}.")
-for name in sys.argv[1:] or PARTS:
+parser = argparse.ArgumentParser("tests/run bench", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+parser.add_argument("--against", type=Path, metavar="BUILD",
+                    help=f"another build folder, to measure too in: cost, {', '.join(goals.PARTS)}")
+arguments = parser.parse_intermixed_args()
+if unknown := set(arguments.parts) - set(PARTS):
+    parser.error(f"no such part: {', '.join(unknown)}. There are: {', '.join(PARTS)}.")
+if arguments.against and not (arguments.against / "daemon/numad-tune").exists():
+    parser.error(f"{arguments.against} has no daemon/numad-tune.")
+
+for name in arguments.parts or PARTS:
     print(f"\n== {name}", flush=True)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
-        PARTS[name](Path(scratch))
+        PARTS[name](Bench(Path(scratch), arguments.against))

@@ -6,8 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from bench.rivals import DAEMONS, Daemon, compare, complete_for_irqbalance, write_table
-from support.common import CAPTURES, cpus, wait_for
+from bench.rivals import DAEMONS, Bench, Daemon, compare, complete_for_irqbalance, show_goal, write_table
+from support.common import BUILD, CAPTURES, cpus, wait_for
 from support.tree import Host, Tree
 
 CAPTURE = CAPTURES / "nto-r750-112cpu.tgz"
@@ -45,12 +45,12 @@ def per_pass(daemon: Daemon, names: dict[int, str], firing: list[int]) -> float:
     return (daemon.cpu_seconds() - before) / (time.monotonic() - start) * 1000
 
 
-def measure(name: str, root: Path) -> list[float]:
+def measure(name: str, root: Path, build: Path = BUILD) -> list[float]:
     tree = make_tree(root)
     names = dict(sorted((int(path.parent.name), path.read_text().strip()) for path in root.glob("sys/kernel/irq/*/actions")))
     queues = local_cpus_of_queues(tree, names)
 
-    start, daemon = time.monotonic(), Daemon(name, tree, 10)
+    start, daemon = time.monotonic(), Daemon(name, tree, 10, build=build)
     placed = time.monotonic() - start
     try:
         # numatune says when it is ready; either way the files have the last word.
@@ -60,7 +60,7 @@ def measure(name: str, root: Path) -> list[float]:
     finally:
         daemon.close()
 
-    daemon = Daemon(name, tree, bus=True)
+    daemon = Daemon(name, tree, bus=True, build=build)
     try:
         time.sleep(3.5)
         idle = per_pass(daemon, names, [])
@@ -78,9 +78,17 @@ def measure(name: str, root: Path) -> list[float]:
         daemon.close()
 
 
-def run(scratch: Path) -> None:
+def run(bench: Bench) -> None:
     print(f"host: {CAPTURE.name if CAPTURE.exists() else 'generated'}")
     rows = [("Start to all queues placed", "ms"), ("Idle pass", "ms"), ("Pass with every queue firing", "ms"),
             ("Private memory", "MiB")]
-    for (what, unit), *values in zip(rows, *(measure(name, scratch / name) for name in DAEMONS)):
+    ours, theirs = (measure(name, bench.scratch / name) for name in DAEMONS)
+    for (what, unit), *values in zip(rows, ours, theirs):
         compare(what, unit, values)
+    ratio = theirs[2] / ours[2]
+    show_goal("A pass with every queue firing", f"{ratio:.1f} times cheaper than irqbalance", "10 times", ratio >= 10)
+
+    if bench.against:
+        print(f"-- {bench.against}:", flush=True)
+        for (what, unit), *values in zip(rows, measure("numatune", bench.scratch / "other", bench.against), theirs):
+            compare(what, unit, values)

@@ -3,8 +3,8 @@
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
+from bench.rivals import Bench
 from support.guest import BROKER, NICS, NODE, Guest
 
 UNITS = {"numatune": "numad-tune", "irqbalance": "irqbalance"}
@@ -84,7 +84,7 @@ def services(guest: Guest) -> None:
           f"{watched:.2f} s with (from {min(runs[rule]):.2f} to {max(runs[rule]):.2f}): {100 * (watched / plain - 1):+.1f}%")
 
 
-def run(scratch: Path) -> None:
+def run(bench: Bench) -> None:
     guest = Guest()
     try:
         for measure in (repairs, steady_traffic):
@@ -95,7 +95,7 @@ def run(scratch: Path) -> None:
         guest.close()
 
 
-def run_newer_kernel(scratch: Path) -> None:
+def run_newer_kernel(bench: Bench) -> None:
     guest = Guest("--kernel", "6.12")
     try:
         repairs(guest, "numatune")

@@ -1,14 +1,24 @@
 """Either daemon on a tree, measured from outside."""
 
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Optional
 
 from support.common import BUILD, mask_cpus
 from support.programs import Programs
 from support.tree import Host, Tree
 
 DAEMONS = ("numatune", "irqbalance")
+CPUCLOCK_SCHED = 2
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    against: Optional[Path]  # another build of numatune
 
 
 def irqbalance_program() -> Path:
@@ -35,10 +45,10 @@ def complete_for_irqbalance(host: Host) -> None:
 
 
 class Daemon:
-    def __init__(self, name: str, tree: Tree, interval: int = 1, bus: bool = False) -> None:
+    def __init__(self, name: str, tree: Tree, interval: int = 1, bus: bool = False, build: Path = BUILD) -> None:
         self.name, self.tree = name, tree
         (tree.root / "scratch").mkdir(exist_ok=True)
-        self.programs = Programs(tree.root / "scratch")
+        self.programs = Programs(tree.root / "scratch", build)
         if name == "numatune":
             tree.write("etc/numatune.conf", f"[daemon]\ninterval = {interval}s")
             self.process = self.programs.start(tree.root, bus=bus)
@@ -55,7 +65,8 @@ class Daemon:
         return mask_cpus(self.tree.read(f"proc/irq/{irq}/smp_affinity") or "0")
 
     def cpu_seconds(self) -> float:
-        return int(Path(f"/proc/{self.process.pid}/schedstat").read_text().split()[0]) / 1e9
+        """Of all its threads, ended ones included. The clock's number is what clock_getcpuclockid() would give."""
+        return time.clock_gettime(~self.process.pid << 3 | CPUCLOCK_SCHED)
 
     def memory(self, key: str = "RssAnon:") -> float:
         """In MiB."""
@@ -69,3 +80,8 @@ def compare(what: str, unit: str, values: Sequence[float]) -> None:
     ours, theirs = values
     ratio = f"{theirs / ours:.1f}" if ours else "-"
     print(f"{what:<46} numatune {ours:9.2f}  irqbalance {theirs:9.2f} {unit:<5} ratio {ratio}", flush=True)
+
+
+def show_goal(what: str, figure: str, goal: str, met: Optional[bool]) -> None:
+    verdict = "" if met is None else "met" if met else "MISSED"
+    print(f"{verdict:<7}{what}: {figure} (goal: {goal})", flush=True)

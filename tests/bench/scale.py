@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.rivals import Daemon, complete_for_irqbalance
+from bench.rivals import Bench, Daemon, complete_for_irqbalance
 from support.common import wait_for
 from support.tree import Host
 
@@ -68,13 +68,13 @@ def irqbalance_on(host: Host) -> None:
         daemon.close()
 
 
-def run(scratch: Path) -> None:
+def run(bench: Bench) -> None:
     for what, make in SIZES.items():
         figures = []
         for tenths in (10, 1):
-            figures.append(first_pass(make(scratch / "t", tenths)))
-            shutil.rmtree(scratch / "t")
+            figures.append(first_pass(make(bench.scratch / "t", tenths)))
+            shutil.rmtree(bench.scratch / "t")
         print(f"{what:<36}{figures[0]}; a tenth:{figures[1]}", flush=True)
         if make is large_host:
-            irqbalance_on(make(scratch / "t", 10))
-            shutil.rmtree(scratch / "t")
+            irqbalance_on(make(bench.scratch / "t", 10))
+            shutil.rmtree(bench.scratch / "t")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.rivals import DAEMONS, Daemon, compare, complete_for_irqbalance, write_table
+from bench.rivals import DAEMONS, Bench, Daemon, compare, complete_for_irqbalance, write_table
 from support.tree import Host
 
 Load = dict[int, tuple[float, int]]  # share of a CPU, and interrupts a second
@@ -63,9 +63,10 @@ SHAPES: dict[str, Callable[[Replay, int], Load]] = {"One elephant flow": elephan
                                                     "Two NICs on a node": two_nics}
 
 
-def run(scratch: Path) -> None:
+def run(bench: Bench) -> None:
     """The load is simulated, so all replays can share the clock."""
-    replays = {(shape, name): Replay(name, scratch / f"{index}{name}") for index, shape in enumerate(SHAPES) for name in DAEMONS}
+    replays = {(shape, name): Replay(name, bench.scratch / f"{index}{name}")
+               for index, shape in enumerate(SHAPES) for name in DAEMONS}
     try:
         time.sleep(4)
         for replay in replays.values():
