@@ -34,12 +34,13 @@ static void add_subject(json_object *report, Doc list, Doc history, json_object 
 
 /* A thread's id stands for its process. */
 static int64_t process_of(json_object *report, uint64_t id) {
-        _cleanup_(root_done) Root root = ROOT_CLOSED;
+        _cleanup_(kernel_unrefp) Kernel *kernel = NULL;
         char status[4096];
 
-        if (root_open(&root, field_string(report, "root")) < 0 ||
-            root_read_value(&root, status, sizeof(status), "proc/%ju/status", (uintmax_t) id) < 0)
-                return root_exists(&root, "proc/%ju", (uintmax_t) id) ? (int64_t) id : -1;
+        if (kernel_open(field_string(report, "root"), &kernel) < 0)
+                return -1;
+        if (kernel_read_value(kernel, status, sizeof(status), "proc/%ju/status", (uintmax_t) id) != FACT_FOUND)
+                return kernel_exists(kernel, "proc/%ju", (uintmax_t) id) ? (int64_t) id : -1;
         return (int64_t) (text_value(status, "Tgid:") ?: id);
 }
 

@@ -3,6 +3,7 @@
  * own and then becomes the command. */
 
 #include "control.h"
+#include "kernel/self.h"
 #include "plan/plan.h"
 #include "rules/options.h"
 #include "source.h"
@@ -29,18 +30,18 @@ static void narrow_to_caller(World *world, const Rule *rule) {
         Topology *topology = &world->host.topology;
         Set allowed;
 
-        if (!rule->settings.all && affinity_get(0, &allowed) >= 0)
+        if (!rule->settings.all && self_get_affinity(&allowed) >= 0)
                 topology->present = set_and(topology->present, allowed);
 }
 
 static int plan_for_self(World *world, const Strings *options, Plan *plan, const ServicePlan **ret) {
         char name[32];
-        Stat self;
+        ProcessStat self;
         Reason why;
-        int r = process_read(&world->host.root, getpid(), &self);
+        int r = process_read(world->host.kernel, getpid(), &self);
 
-        if (r < 0)
-                return log_error_errno(r, "Cannot read /proc");
+        if (r != FACT_FOUND)
+                return log_error_errno(r < 0 ? r : -ENOENT, "Cannot read /proc");
         r = state_register(&world->state, &world->host.topology, FORMAT(name, "pid-%d", self.id), self.id, self.start,
                            options, &why);
         if (r < 0)
@@ -72,7 +73,7 @@ static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
         bool needs_daemon = by_thread || settings->exclusive;
         bool names_cpus = service->instance->target.has_nodes || service->choice.hard ||
                           settings_has(settings, KEY_CORES) || settings_has(settings, KEY_SMT);
-        Set before = {}, after = {};
+        Set before = {}, after = {}, nodes;
         bool taken;
         int r;
 
@@ -85,24 +86,26 @@ static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
                         log_warning("Warning: %s.", warning->text);
         }
 
+        nodes = unpack(service->policy_nodes);
         r = service->policy == POLICY_DEFAULT
                     ? 0
-                    : memory_policy_set(service->policy, unpack(service->policy_nodes),
-                                        service->policy == POLICY_BIND && settings->balancing);
+                    : self_set_memory_policy(service->policy, &nodes,
+                                             service->policy == POLICY_BIND && settings->balancing);
         if (r < 0)
                 return log_error_errno(r, "Cannot set the %s policy, which this kernel may be too old for",
                                        memory_policy_name(service->policy));
 
         /* Only the daemon can follow a failover, or threads that do not exist yet. */
-        (void) affinity_get(0, &before);
+        (void) self_get_affinity(&before);
         taken = (needs_daemon || settings_selector_kinds(settings) != 0) && hand_to_daemon(ctl, options);
-        (void) affinity_get(0, &after);
+        (void) self_get_affinity(&after);
         if (needs_daemon && !taken)
                 return log_refusal(-ENOTCONN, "'threads', 'spread' and 'exclusive' need numad-tune to be running, and "
                                               "the right to register with it.");
         if (by_thread || !names_cpus || (taken && !set_equal(before, after)))
                 return 0;
-        r = affinity_set(0, unpack(service->choice.cpus));
+        after = unpack(service->choice.cpus);
+        r = self_set_affinity(&after);
         return r < 0 ? log_error_errno(r, "Cannot move to CPUs %s", SET_LIST(unpack(service->choice.cpus))) : 0;
 }
 
@@ -133,7 +136,7 @@ int verb_run(Ctl *ctl) {
                 return EXIT_FAILURE;
         if (n == ctl->n_arguments || options.n == 0)
                 return log_refusal(EXIT_USAGE, "Usage: numatunectl run OPTION... -- COMMAND...");
-        if (!ctl->world.host.root.live)
+        if (!kernel_is_live(ctl->world.host.kernel))
                 return log_refusal(EXIT_FAILURE, "The daemon on this bus works on a tree, not on this machine.");
         if (plan_for_self(&ctl->world, &options, &plan, &service) < 0 || !service ||
             place_self(ctl, service, &options) < 0)

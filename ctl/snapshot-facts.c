@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/selectors.h"
-#include "host/units.h"
 #include "snapshot.h"
 #include "state/state-file.h"
+#include "workloads/units.h"
 
 /* Builds a text in memory. */
 typedef struct Text {
@@ -126,7 +126,7 @@ static void add_isolation(Snapshot *snapshot) {
 }
 
 /* The real files hold memory addresses. */
-static void add_thread(Snapshot *snapshot, const Stat *process, const Task *task, Set affinity) {
+static void add_thread(Snapshot *snapshot, const ProcessStat *process, const Task *task, Set affinity) {
         char text[SET_TEXT_MAX + 64];
 
         FORMAT(text, "%d (%s) S %d 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 %ju 0 0\n", task->tid, task->name, process->parent,
@@ -143,7 +143,8 @@ static void add_processes(Snapshot *snapshot) {
         char text[PATH_MAX + 8];
 
         if (world->roster.services.n > 0)
-                add_thread(snapshot, &(Stat){ .id = 1 }, &(Task){ .tid = 1, .name = "init" }, world->roster.unpinned);
+                add_thread(snapshot, &(ProcessStat){ .id = 1 }, &(Task){ .tid = 1, .name = "init" },
+                           world->roster.unpinned);
         FOREACH(member, world->state.members.all) {
                 snapshot_put(snapshot, FORMAT(text, "0::%s\n", (*member)->cgroup), "proc/%d/cgroup",
                              (*member)->stat.id);

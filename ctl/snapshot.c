@@ -45,11 +45,11 @@ void snapshot_put(Snapshot *snapshot, const char *text, const char *format, ...)
 /* Copies what matches the pattern below `folder`. Each of its parts may be a glob, or several apart by "|". */
 static void copy(Snapshot *snapshot, const char *folder, const char *pattern) {
         _cleanup_(strings_done) Strings names = {};
-        const Root *root = &snapshot->world->host.root;
+        const Kernel *kernel = snapshot->world->host.kernel;
         const char *rest = strchr(pattern, '/');
         char path[PATH_MAX], choices[512];
 
-        if (root_list(root, &names, "%s", folder) < 0)
+        if (kernel_list(kernel, &names, "%s", folder) < 0)
                 snapshot->error = -ENOMEM;
         FOREACH(name, names) {
                 _cleanup_free_ char *text = NULL;
@@ -65,11 +65,11 @@ static void copy(Snapshot *snapshot, const char *folder, const char *pattern) {
                 FORMAT(path, "%s/%s", folder, *name);
                 if (rest)
                         copy(snapshot, path, rest + 1);
-                else if (root_read_link(root, target, "%s", path) >= 0)
+                else if (kernel_read_link(kernel, target, "%s", path) == FACT_FOUND)
                         add_entry(snapshot, path, S_IFLNK | 0777, target);
-                else if (root_stat(root, &st, "%s", path) >= 0 && S_ISDIR(st.st_mode))
+                else if (kernel_stat(kernel, &st, "%s", path) == FACT_FOUND && S_ISDIR(st.st_mode))
                         add_entry(snapshot, path, S_IFDIR | 0755, NULL);
-                else if (root_read_text(root, &text, "%s", path) >= 0)
+                else if (kernel_read_text(kernel, &text, "%s", path) == FACT_FOUND)
                         add_entry(snapshot, path,
                                   S_IFREG | (startswith(*name, "smp_affinity") ? st.st_mode & 0644 : 0644), text);
         }
@@ -79,7 +79,7 @@ static void copy(Snapshot *snapshot, const char *folder, const char *pattern) {
 static void copy_through_link(Snapshot *snapshot, const char *folder, const char *name, const char *const patterns[]) {
         char target[PATH_MAX];
 
-        if (root_resolve(&snapshot->world->host.root, target, "%s/%s", folder, name) < 0)
+        if (kernel_resolve(snapshot->world->host.kernel, target, "%s/%s", folder, name) != FACT_FOUND)
                 return;
         copy(snapshot, folder, name);
         for (; *patterns; patterns++)

@@ -16,12 +16,13 @@ static bool name_has_owner(sd_bus *bus) {
 }
 
 static bool daemon_is_running(void) {
-        _cleanup_(root_done) Root root = ROOT_CLOSED;
-        Stat process;
+        _cleanup_(kernel_unrefp) Kernel *kernel = NULL;
+        ProcessStat process;
+        long pid;
 
-        return !getenv("DBUS_SYSTEM_BUS_ADDRESS") && root_open(&root, NULL) >= 0 &&
-               process_read(&root, (pid_t) root_read_number(&root, 0, PID_PATH), &process) >= 0 &&
-               streq(process.name, "numad-tune");
+        return !getenv("DBUS_SYSTEM_BUS_ADDRESS") && kernel_open(NULL, &kernel) >= 0 &&
+               kernel_read_number(kernel, &pid, PID_PATH) == FACT_FOUND &&
+               process_read(kernel, (pid_t) pid, &process) == FACT_FOUND && streq(process.name, "numad-tune");
 }
 
 bool source_find_daemon(Ctl *ctl) {
@@ -103,7 +104,7 @@ int source_build(Ctl *ctl, bool brief) {
                 return r;
         json_object_put(TAKE_PTR(ctl->report));
         ctl->world.stale |= STALE_DEVICES | STALE_PROCESSES;
-        r = load_sample(&ctl->world.host.load, &ctl->world.host.root, now())
+        r = load_sample(&ctl->world.host.load, ctl->world.host.kernel, now())
                     ?: report_build_alone(&ctl->world, brief, &ctl->report);
         return r < 0 ? log_error_errno(r, "Cannot read the host") : 0;
 }

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Proposes `near =` rules from the interfaces that each service's connections use. */
 
-#include "host/route.h"
 #include "host/selectors.h"
-#include "host/sockets.h"
+#include "kernel/network.h"
 #include "output.h"
 #include "source.h"
 
@@ -43,7 +42,7 @@ static const Path *find_path(Census *census, const Connection *connection) {
         FOREACH(known, census->paths)
                 if (streq(known->local, connection->local))
                         return known;
-        if (route_find_links(&census->world->host.root, connection->remote, &links) < 0 ||
+        if (route_find_links(census->world->host.kernel, connection->remote, &links) < 0 ||
             !(path = vector_push(&census->paths)))
                 return NULL;
         FORMAT(path->local, "%s", connection->local);
@@ -72,13 +71,13 @@ static int count_use(Census *census, const Use *who, const Connection *connectio
 
 static int count_process(Census *census, pid_t pid) {
         _cleanup_(closedirp) DIR *descriptors = NULL;
-        const Root *root = &census->world->host.root;
+        const Kernel *kernel = census->world->host.kernel;
         char path[PATH_MAX], unit[NAME_MAX + 1] = "";
         Use who = {};
-        Stat process;
+        ProcessStat process;
 
-        if (pid == 1 || process_read(root, pid, &process) < 0 || process.kernel ||
-            process_read_cgroup(root, pid, path) < 0)
+        if (pid == 1 || process_read(kernel, pid, &process) != FACT_FOUND || process.kernel ||
+            process_read_cgroup(kernel, pid, path) != FACT_FOUND)
                 return 0;
         for (size_t length = 0; cgroup_next_unit(path, &length, unit);)
                 who.is_unit = endswith(unit, ".service") && !startswith(unit, "user@");
@@ -87,11 +86,12 @@ static int count_process(Census *census, pid_t pid) {
         if (startswith(process.name, "sshd"))
                 return 0;
 
-        census->n_hidden += root_open_directory(root, &descriptors, "proc/%d/fd", pid) == -EACCES;
+        census->n_hidden += kernel_open_directory(kernel, &descriptors, "proc/%d/fd", pid) == FACT_ABSENT &&
+                            kernel_exists(kernel, "proc/%d/fd", pid);
         DIRECTORY_FOREACH(entry, descriptors) {
                 const Connection *connection = NULL;
 
-                if (root_read_link(root, path, "proc/%d/fd/%s", pid, entry->d_name) >= 0 &&
+                if (kernel_read_link(kernel, path, "proc/%d/fd/%s", pid, entry->d_name) == FACT_FOUND &&
                     startswith(path, "socket:["))
                         connection = connections_find(&census->connections, text_value(path, "socket:["));
                 if (connection && count_use(census, &who, connection) < 0)
@@ -188,10 +188,11 @@ int verb_suggest(Ctl *ctl) {
 
         if (source_open_world(ctl) < 0)
                 return EXIT_FAILURE;
-        if (!ctl->world.host.root.live)
+        if (!kernel_is_live(ctl->world.host.kernel))
                 return log_refusal(EXIT_FAILURE, "A tree has no connections. Run 'suggest' on the host itself.");
-        r = world_refresh(&ctl->world, now()) ?: connections_read(&census.connections);
-        r = r ?: processes_list(&ctl->world.host.root, &pids);
+        r = world_refresh(&ctl->world, now()) ?: connections_read(ctl->world.host.kernel, &census.connections);
+        r = r ?: processes_list(ctl->world.host.kernel, &pids);
+        r = MIN(r, 0);
         FOREACH(pid, pids)
                 r = r ?: count_process(&census, *pid);
         if (r < 0)

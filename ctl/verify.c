@@ -5,8 +5,8 @@
 #include "source.h"
 
 static int audit(Ctl *ctl) {
-        _cleanup_(root_done) Root root = ROOT_CLOSED;
-        int r = root_open(&root, field_string(ctl->report, "root")) ?: report_audit(&root, ctl->report);
+        _cleanup_(kernel_unrefp) Kernel *kernel = NULL;
+        int r = kernel_open(field_string(ctl->report, "root"), &kernel) ?: report_audit(kernel, ctl->report);
 
         return r < 0 ? log_error_errno(r, "Cannot audit the host") : 0;
 }

@@ -89,14 +89,14 @@ static int revert(Manager *manager, sd_bus_error *error) {
 static int register_subject(Manager *manager, const Command *command, sd_bus_error *error) {
         World *world = &manager->world;
         const char *name = command->subject;
-        Stat process = {};
+        ProcessStat process = {};
         char pid_name[32];
         uint64_t pid;
         Reason why;
         int r;
 
         if (parse_unsigned(name, INT_MAX, &pid) >= 0) {
-                if (process_read(&world->host.root, (pid_t) pid, &process) < 0)
+                if (process_read(world->host.kernel, (pid_t) pid, &process) != FACT_FOUND)
                         return fail(error, BUS_ERROR_FAILED, "There is no process %s.", name);
                 if (process.kernel || pid == 1)
                         return fail(error, BUS_ERROR_FAILED, "PID 1 and kernel threads are never placed.");

@@ -30,13 +30,13 @@ static void note_late_refusal(World *world, const Irq *irq, const IrqRecord *rec
 
 static bool check_affinity(World *world, Irq *irq) {
         const IrqRecord *record = world_record(world, irq);
-        int r = irq_refresh_affinity(&world->host.root, irq);
+        int r = irq_refresh_affinity(world->host.kernel, irq);
 
-        if (r == -ENOENT && irq->affinity)
+        if (r == AFFINITY_GONE && irq->affinity)
                 world->stale |= STALE_DEVICES;
-        if (r <= 0)
+        if (r != AFFINITY_CHANGED)
                 return false;
-        irq_refresh_effective(&world->host.root, irq);
+        irq_refresh_effective(world->host.kernel, irq);
         note_late_refusal(world, irq, record);
         return true;
 }
@@ -47,7 +47,7 @@ static void check_effective(const World *world, Irq *irq, bool swept) {
         if (irq->effective < 0 || packed_has(irq->affinity, irq->effective) ||
             (record->unconfirmed >= CONFIRMATION_TRIES && !swept))
                 return;
-        irq_refresh_effective(&world->host.root, irq);
+        irq_refresh_effective(world->host.kernel, irq);
         record->unconfirmed = packed_has(irq->affinity, irq->effective) ? 0 : record->unconfirmed + 1;
         if (record->unconfirmed == 0)
                 free(TAKE_PTR(record->replaced));
@@ -70,7 +70,7 @@ static bool inspect_irqs(Manager *manager) {
                 n_known_firing += fired;
                 wanted |= load.rate > QUIET_RATE || record->corrections > 0;
                 /* A driver has opened its device out of our hearing, in another network namespace. */
-                if ((fired && isempty(irq->name)) || (swept && irq_renamed(&world->host.root, irq)))
+                if ((fired && isempty(irq->name)) || (swept && irq_renamed(world->host.kernel, irq) > 0))
                         world->stale |= STALE_DEVICES;
                 if (record_mobility(record, irq) != MOBILITY_MOVABLE)
                         continue;
@@ -101,8 +101,8 @@ int inspect_all_irqs(Manager *manager) {
                 if (record_mobility(world_record(world, irq), irq) != MOBILITY_MOVABLE)
                         continue;
                 changed |= check_affinity(world, irq);
-                if (world->host.root.live && !packed_has(irq->affinity, irq->effective))
-                        irq_refresh_effective(&world->host.root, irq);
+                if (kernel_is_live(world->host.kernel) && !packed_has(irq->affinity, irq->effective))
+                        irq_refresh_effective(world->host.kernel, irq);
         }
         if (changed)
                 records_observe(&world->state.records, &world->host.inventory, now(), world_interval(world));
@@ -127,26 +127,31 @@ int inspect_host(Manager *manager) {
         Host *host = &world->host;
         bool wanted = manager->unsettled;
         Isolation isolation;
-        int r = load_sample(&host->load, &host->root, now())
-                        ?: isolation_read(&host->root, &host->topology, &isolation);
+        int r = load_sample(&host->load, host->kernel, now())
+                        ?: isolation_read(host->kernel, &host->topology, &isolation);
 
+        if (r < 0) {
+                world->stale |= STALE_ISOLATION;
+                return r;
+        }
+
+        r = topology_changed(&host->topology, host->kernel);
         if (r < 0)
                 return r;
-
-        if (topology_changed(&host->topology, &host->root)) {
+        if (r > 0) {
                 world->stale |= STALE_TOPOLOGY;
                 records_touch(&world->state.records, NULL, now() + USEC_PER_SEC);
         }
         if (memcmp(&isolation, &host->isolation, sizeof(isolation)) != 0)
                 world->stale |= STALE_ISOLATION;
-        if (inventory_changed(&host->inventory, &host->root))
+        if (inventory_changed(&host->inventory, host->kernel))
                 world->stale |= STALE_DEVICES;
         wanted |= inspect_irqs(manager);
         if (world->stale && manager->cause == CAUSE_DRIFT)
                 manager->cause = CAUSE_EVENT;
 
         if (watch_misses_files(&manager->watch) &&
-            (root_exists(&host->root, "etc/default") || root_exists(&host->root, "etc/sysconfig")))
+            (kernel_exists(host->kernel, "etc/default") || kernel_exists(host->kernel, "etc/sysconfig")))
                 world->stale |= STALE_IRQBALANCE;
         if (world->rules.devices.n + world->roster.services.n > 0)
                 world->stale |= STALE_SELECTORS;

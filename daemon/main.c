@@ -76,7 +76,7 @@ static int revert(Manager *manager) {
         r = reconcile_revert(manager);
         if (r < 0)
                 return log_error_errno(r, "Cannot revert");
-        if (manager->systemd.reloading || apply_reload_is_owed(&manager->world.host.root)) {
+        if (manager->systemd.reloading || apply_reload_is_owed(manager->world.host.kernel)) {
                 systemd_done(&manager->systemd);
                 r = systemd_reload_and_wait(&manager->systemd);
         }

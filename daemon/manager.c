@@ -64,21 +64,21 @@ void manager_say_once(Manager *manager, int level, const char *message) {
 }
 
 int manager_take_lock(Manager *manager) {
-        const Root *root = &manager->world.host.root;
+        const Kernel *kernel = manager->world.host.kernel;
         _cleanup_close_ int fd = -1;
         char pid[32];
         int r;
 
         if (manager->lock >= 0)
                 return 0;
-        r = root_make_directory(root, STATE_DIRECTORY);
+        r = kernel_make_directory(kernel, STATE_DIRECTORY);
         if (r >= 0)
-                r = fd = root_open_confined(root, LOCK_PATH, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
+                r = fd = kernel_open_confined(kernel, LOCK_PATH, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
         if (r < 0)
                 return log_refusal(r,
                                    "Cannot write to %s/" STATE_DIRECTORY
                                    " (%s), so nothing could be undone. Run as root, or only watch with --dry-run.",
-                                   root->path, strerror(-r));
+                                   kernel_root(kernel), strerror(-r));
         if (flock(fd, LOCK_EX | LOCK_NB) < 0)
                 return log_refusal(-EBUSY, "Another numad-tune is already running on this host. Use numatunectl to "
                                            "drive it, or stop it first.");
@@ -90,21 +90,21 @@ int manager_take_lock(Manager *manager) {
                 return log_error_errno(r, "Cannot read the state");
         manager->lock = TAKE_FD(fd);
         if (!manager->options.oneshot)
-                (void) root_replace_file(root, PID_PATH, FORMAT(pid, "%d\n", getpid()));
+                (void) kernel_replace_file(kernel, PID_PATH, FORMAT(pid, "%d\n", getpid()));
         return 0;
 }
 
 static void take_over(Manager *manager, bool acting) {
-        const Root *root = &manager->world.host.root;
+        const Kernel *kernel = manager->world.host.kernel;
 
-        if (acting == manager->taken_over || !root->live)
+        if (acting == manager->taken_over || !kernel_is_live(kernel))
                 return;
         manager->taken_over = acting;
         if (!acting) {
-                (void) root_remove(root, ACTING_PATH, 0);
+                (void) kernel_remove(kernel, ACTING_PATH, 0);
                 return;
         }
-        (void) root_replace_file(root, ACTING_PATH, "");
+        (void) kernel_replace_file(kernel, ACTING_PATH, "");
         systemd_stop_irqbalance(&manager->systemd);
 }
 
@@ -336,13 +336,13 @@ int manager_open(Manager *manager, const Options *options) {
                 return r;
         manager->options = *options;
         manager->cause = CAUSE_START;
-        manager->status.irq_error = apply_check_irq_access(&world->host.root);
+        manager->status.irq_error = kernel_may_move_irqs(world->host.kernel);
         r = add_sources(manager);
         if (r < 0)
                 return log_error_errno(r, "Cannot set up the event loop");
 
         manager->systemd =
-                (Systemd){ manager->event, &world->host.root, .on_answer = on_systemd_answer, .userdata = manager };
+                (Systemd){ manager->event, world->host.kernel, .on_answer = on_systemd_answer, .userdata = manager };
         manager->watch = (Watch){ manager->event, world, &manager->systemd, on_stale, manager };
         manager->bus = (Bus){ manager->event, get_report, manager_run_command, on_named, manager };
         return 0;
@@ -358,8 +358,8 @@ static void leave(Manager *manager) {
             apply_prune_drop_ins(world, true))
                 (void) systemd_reload_and_wait(&manager->systemd);
         world->state.changed |= world->state.members.all.n > 0;
-        (void) state_store(&world->state, &world->host.root);
-        (void) root_remove(&world->host.root, PID_PATH, 0);
+        (void) state_store(&world->state, world->host.kernel);
+        (void) kernel_remove(world->host.kernel, PID_PATH, 0);
         take_over(manager, false);
 }
 
@@ -378,13 +378,13 @@ int manager_run(Manager *manager) {
         if (manager_is_acting(manager) && manager->status.irq_error < 0)
                 log_errno(LOG_NOTICE, manager->status.irq_error,
                           "Placing only services, because /proc/irq cannot be written");
-        manager->systemd.reload_wanted = manager->lock >= 0 && apply_reload_is_owed(&world->host.root);
+        manager->systemd.reload_wanted = manager->lock >= 0 && apply_reload_is_owed(world->host.kernel);
 
         /* Listen first, so that nothing falls between the first reading and the first event. */
-        manager->on_bus = oneshot || (!world->host.root.live && !getenv("DBUS_SYSTEM_BUS_ADDRESS"));
+        manager->on_bus = oneshot || (!kernel_is_live(world->host.kernel) && !getenv("DBUS_SYSTEM_BUS_ADDRESS"));
         if (!oneshot)
                 watch_start(&manager->watch);
-        r = load_sample(&world->host.load, &world->host.root, now()) ?: reconcile(manager);
+        r = load_sample(&world->host.load, world->host.kernel, now()) ?: reconcile(manager);
         if (r >= 0 && !manager->on_bus)
                 r = bus_start(&manager->bus);
         if (r >= 0 && !oneshot)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* When to look at a service's memory, and when to move it. Both run on workers. */
 
-#include "apply/pages.h"
 #include "base/log.h"
+#include "kernel/pages.h"
 #include "manager.h"
 
 /* So that a flapping link does not shuttle pages. */
@@ -20,9 +20,9 @@ typedef struct Job {
         bool registered;
         Pids pids;
         VECTOR(uint64_t) starts;
-        Survey survey;
-        PageMove move;
-        uint64_t counted; /* of `move.moved`, toward the daemon's total */
+        MemoryUsage survey;
+        PageTransfer move;
+        uint64_t counted; /* of `move.moved_bytes`, toward the daemon's total */
         int result;
 } Job;
 
@@ -31,7 +31,7 @@ static void job_free(Job *job) {
         free(job->key);
         pids_done(&job->pids);
         vector_done(&job->starts);
-        survey_done(&job->survey);
+        memory_usage_done(&job->survey);
         free(job);
 }
 
@@ -61,8 +61,9 @@ static void run_survey(void *userdata) {
         Job *job = userdata;
 
         FOREACH(pid, job->pids)
-                if (!job->manager->surveyor.cancelled)
-                        (void) survey_add_process(&job->survey, &job->manager->world.host.root, *pid);
+                if (job->manager->surveyor.cancelled ||
+                    memory_usage_add_process(&job->survey, job->manager->world.host.kernel, *pid) < 0)
+                        break;
 }
 
 static void finish_survey(void *userdata) {
@@ -70,7 +71,7 @@ static void finish_survey(void *userdata) {
         Instance *instance = job_instance(job);
 
         if (instance) {
-                survey_done(&instance->survey);
+                memory_usage_done(&instance->survey);
                 instance->survey = TAKE_STRUCT(job->survey);
                 instance->surveyed_at = now();
         }
@@ -96,14 +97,14 @@ static void run_move(void *userdata) {
         Job *job = userdata;
 
         for (size_t i = 0; i < job->pids.n && job->result != -ENOMEM && job->result != -ECANCELED; i++)
-                job->result =
-                        pages_move(&job->move, &job->manager->world.host.root, job->pids.items[i], job->starts.items[i])
-                                ?: job->result;
+                job->result = process_move_pages(job->manager->world.host.kernel, job->pids.items[i],
+                                                 job->starts.items[i], &job->move)
+                                      ?: job->result;
 }
 
 static Instance *count_progress(Job *job) {
         Instance *instance = job_instance(job);
-        uint64_t moved = job->move.moved;
+        uint64_t moved = job->move.moved_bytes;
 
         job->manager->world.state.history.pages_moved += (moved - job->counted) / (uint64_t) getpagesize();
         job->counted = moved;
@@ -161,7 +162,7 @@ static int start_move(Manager *manager, const ServicePlan *service) {
         if (r < 0)
                 return r;
 
-        job->move = (PageMove){ unpack(service->page_nodes), &manager->mover.cancelled, .started = now() };
+        job->move = (PageTransfer){ unpack(service->page_nodes), &manager->mover.cancelled, .started = now() };
         r = worker_start(&manager->mover, manager->event, run_move, finish_move, job);
         if (r < 0)
                 return r;
@@ -203,7 +204,8 @@ static int advance(Manager *manager, const ServicePlan *service, const PackedSet
 }
 
 int migration_advance(Manager *manager, const Plan *plan, usec_t time) {
-        bool may_move = manager_is_acting(manager) && manager->world.host.root.live && !manager->options.oneshot,
+        bool may_move = manager_is_acting(manager) && kernel_is_live(manager->world.host.kernel) &&
+                        !manager->options.oneshot,
              still_wanted = false;
         const Job *running = manager->mover.job;
         int r = 0;
@@ -234,8 +236,8 @@ void migration_update_figures(Manager *manager, usec_t time) {
 
                         if (instance->cgroup &&
                             (instance->surveyed_at == 0 || time > instance->surveyed_at + FIGURES_GOOD_FOR) &&
-                            !(instance->whole && root_exists(&manager->world.host.root,
-                                                             "sys/fs/cgroup%s/memory.numa_stat", instance->cgroup)))
+                            !(instance->whole && kernel_exists(manager->world.host.kernel,
+                                                               "sys/fs/cgroup%s/memory.numa_stat", instance->cgroup)))
                                 (void) start_survey(manager, instance);
                 }
 }

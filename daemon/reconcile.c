@@ -137,7 +137,7 @@ static int plan_and_apply(Manager *manager, Stale stale, usec_t time) {
                 return r;
 
         /* After a single pass, nobody would be there to keep a drop-in current. */
-        if (manager->options.oneshot && world->host.root.live)
+        if (manager->options.oneshot && kernel_is_live(world->host.kernel))
                 drop_ins_done(&plan.drop_ins);
         if (manager_is_acting(manager))
                 r = apply(manager, &applier);
@@ -146,7 +146,7 @@ static int plan_and_apply(Manager *manager, Stale stale, usec_t time) {
         if (!manager_is_acting(manager) && manager->lock >= 0) {
                 if (apply_prune_drop_ins(world, false))
                         systemd_reload(&manager->systemd);
-                manager->status.store_error = state_store(&world->state, &world->host.root);
+                manager->status.store_error = state_store(&world->state, world->host.kernel);
         }
 
         review(manager, &plan, time);

@@ -37,7 +37,7 @@ static bool has_irq_moves(const Plan *plan) {
 
 int apply_plan(Applier *applier) {
         State *state = &applier->world->state;
-        const Root *root = &applier->world->host.root;
+        const Kernel *kernel = applier->world->host.kernel;
         int r;
 
         applier->thorough |= has_irq_moves(applier->plan);
@@ -47,8 +47,8 @@ int apply_plan(Applier *applier) {
                 return r;
 
         /* Undoing needs no record, so it goes ahead whatever happens here. */
-        applier->store_error = state_store(state, root);
+        applier->store_error = state_store(state, kernel);
         r = irqs_write(applier) ?: threads_write(applier) ?: steering_write(applier) ?: drop_ins_write(applier);
-        applier->store_error = state_store(state, root);
-        return r ?: root_shortage(root);
+        applier->store_error = state_store(state, kernel);
+        return r;
 }

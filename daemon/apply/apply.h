@@ -24,12 +24,10 @@ typedef struct Applier {
 
 int apply_plan(Applier *applier);
 
-/* Why this process cannot move interrupts at all, or 0. */
-int apply_check_irq_access(const Root *root);
 /* Asks the kernel which of the new interrupts can be moved. */
 void apply_probe_irqs(World *world);
 /* Removes the drop-ins that would stop their units from starting, or all. Returns whether any went. */
 bool apply_prune_drop_ins(World *world, bool all);
 /* Whether the daemon was killed between changing a drop-in and having PID 1 read it. */
-bool apply_reload_is_owed(const Root *root);
-void apply_reload_done(const Root *root);
+bool apply_reload_is_owed(const Kernel *kernel);
+void apply_reload_done(const Kernel *kernel);

@@ -1,35 +1,35 @@
 /* SPDX-License-Identifier: MIT */
 #include "apply/parts.h"
 #include "base/log.h"
-#include "host/units.h"
+#include "workloads/units.h"
 
 #define FOLDER "run/systemd/system/%s.d"
 #define RELOAD_OWED_PATH STATE_DIRECTORY "/reload-owed"
 
-bool apply_reload_is_owed(const Root *root) {
-        return root_exists(root, RELOAD_OWED_PATH);
+bool apply_reload_is_owed(const Kernel *kernel) {
+        return kernel_exists(kernel, RELOAD_OWED_PATH);
 }
 
-void apply_reload_done(const Root *root) {
-        (void) root_remove(root, RELOAD_OWED_PATH, 0);
+void apply_reload_done(const Kernel *kernel) {
+        (void) kernel_remove(kernel, RELOAD_OWED_PATH, 0);
 }
 
-static void owe_reload(const Root *root) {
-        if (root->live)
-                (void) root_replace_file(root, RELOAD_OWED_PATH, "");
+static void owe_reload(const Kernel *kernel) {
+        if (kernel_is_live(kernel))
+                (void) kernel_replace_file(kernel, RELOAD_OWED_PATH, "");
 }
 
 static bool remove_drop_in(World *world, size_t index) {
-        const Root *root = &world->host.root;
+        const Kernel *kernel = world->host.kernel;
         const char *unit = world->state.drop_ins.items[index].unit;
         char path[PATH_MAX];
-        bool existed = root_exists(root, "%s", FORMAT(path, FOLDER "/" DROP_IN_NAME, unit));
+        bool existed = kernel_exists(kernel, "%s", FORMAT(path, FOLDER "/" DROP_IN_NAME, unit));
 
         if (existed) {
-                owe_reload(root);
-                if (root_remove(root, path, 0) < 0)
+                owe_reload(kernel);
+                if (kernel_remove(kernel, path, 0) < 0)
                         return false;
-                (void) root_remove(root, FORMAT(path, FOLDER, unit), AT_REMOVEDIR);
+                (void) kernel_remove(kernel, FORMAT(path, FOLDER, unit), AT_REMOVEDIR);
                 log_info("%s: removed its drop-in.", unit);
         }
         drop_ins_remove(&world->state.drop_ins, index);
@@ -70,17 +70,17 @@ int drop_ins_note(Applier *applier) {
 
 static int write_drop_in(Applier *applier, const DropIn *wanted) {
         State *state = &applier->world->state;
-        const Root *root = &applier->world->host.root;
+        const Kernel *kernel = applier->world->host.kernel;
         DropIn *known = drop_ins_find(&state->drop_ins, wanted->unit);
         char path[PATH_MAX];
         int r;
 
         FORMAT(path, FOLDER "/" DROP_IN_NAME, wanted->unit);
-        if (streq(known->text, wanted->text) && (!applier->thorough || root_exists(root, "%s", path)))
+        if (streq(known->text, wanted->text) && (!applier->thorough || kernel_exists(kernel, "%s", path)))
                 return 0;
 
-        owe_reload(root);
-        r = root_replace_file(root, path, wanted->text);
+        owe_reload(kernel);
+        r = kernel_replace_file(kernel, path, wanted->text);
         if (r < 0) {
                 if (!known->refused)
                         log_warning_errno(r, "%s: cannot write its drop-in", wanted->unit);

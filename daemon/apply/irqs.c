@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "host/interrupts.h"
 
-#define AFFINITY_PATH "proc/irq/%u/smp_affinity_list"
 #define BACKOFF_DOUBLINGS_MAX 12
 
 /* What a pass did to one device. */
@@ -17,32 +16,18 @@ typedef struct Outcome {
         bool newly_contested;
 } Outcome;
 
-int apply_check_irq_access(const Root *root) {
-        if (!root->live)
-                return 0;
-        return faccessat(root->fd, "proc/irq/default_smp_affinity", W_OK, AT_EACCESS) < 0 ? negative_errno() : 0;
-}
-
-static bool means_immovable(int error) {
-        return error == -EIO || error == -EPERM || error == -EACCES;
-}
-
 void apply_probe_irqs(World *world) {
-        if (!world->host.root.live)
-                return;
-
         FOREACH(irq, world->host.inventory.irqs) {
                 IrqRecord *record = world_record(world, irq);
                 int r;
 
-                if (record->probe != PROBE_NONE || irq->mobility == MOBILITY_PER_CPU ||
+                if (record->probe != PROBE_NO_ANSWER || irq->mobility == MOBILITY_PER_CPU ||
                     irq->mobility == MOBILITY_UNKNOWN)
                         continue;
-                /* The kernel checks whether it may move an interrupt before it parses the list. */
-                r = root_write_value(&world->host.root, "probe", AFFINITY_PATH, irq->number);
-                if (r != -EINVAL && !means_immovable(r))
+                r = kernel_probe_irq(world->host.kernel, irq->number);
+                if (r <= PROBE_NO_ANSWER)
                         continue;
-                record->probe = r == -EINVAL ? PROBE_MOVABLE : PROBE_IMMOVABLE;
+                record->probe = r;
                 world->state.records.changed = true;
         }
 }
@@ -76,15 +61,17 @@ static void back_off(const Applier *applier, IrqRecord *record, unsigned doublin
                 MIN(world_interval(applier->world) << MIN(doublings, (unsigned) BACKOFF_DOUBLINGS_MAX), USEC_PER_HOUR);
 }
 
-static int write_affinity(const Root *root, Irq *irq, const PackedSet *cpus) {
-        char text[SET_TEXT_MAX];
-        int r = root_write_value(root, set_format_list(unpack(cpus), text), AFFINITY_PATH, irq->number);
+static int write_affinity(const Kernel *kernel, Irq *irq, const PackedSet *cpus) {
+        Set set = unpack(cpus);
+        int r = kernel_set_irq_affinity(kernel, irq->number, &set);
 
         if (r >= 0)
-                r = irq_refresh_affinity(root, irq);
+                r = irq_refresh_affinity(kernel, irq);
         if (r < 0)
                 return r;
-        irq_refresh_effective(root, irq);
+        if (r == AFFINITY_GONE)
+                return -ENOENT;
+        irq_refresh_effective(kernel, irq);
         return packed_equal(irq->affinity, cpus) ? 0 : -EAGAIN;
 }
 
@@ -98,14 +85,14 @@ static void note_refusal(Applier *applier, const Irq *irq, const PackedSet *cpus
                 return;
         }
         world->state.history.refused_writes++;
-        if (applier->cause != CAUSE_REVERT && means_immovable(error) && (error != -EACCES || world->host.root.live)) {
+        if (applier->cause != CAUSE_REVERT && kernel_irq_error_is_final(world->host.kernel, error)) {
                 record->probe = PROBE_IMMOVABLE;
                 forget_original(record);
         } else if (applier->cause != CAUSE_REVERT && error == -ENOSPC) {
                 records_mark_full(&world->state.records, unpack(cpus), applier->time);
                 applier->out_of_vectors = true;
         } else {
-                if (topology_changed(&world->host.topology, &world->host.root))
+                if (topology_changed(&world->host.topology, world->host.kernel))
                         world->stale |= STALE_TOPOLOGY;
                 /* A write that reads back otherwise has usually just raced with the driver. */
                 else if (record->n_refusals++ == (error == -EAGAIN ? 2 : 0) || applier->cause == CAUSE_REVERT)
@@ -179,7 +166,7 @@ static int move_irq(Applier *applier, Irq *irq, Outcome *outcome) {
         }
 
         r = packed_copy(&record->replaced, irq->affinity)
-                    ?: write_affinity(&applier->world->host.root, irq, plan->move_to);
+                    ?: write_affinity(applier->world->host.kernel, irq, plan->move_to);
         if (r < 0) {
                 free(TAKE_PTR(record->replaced));
                 if (is_shortage(r))

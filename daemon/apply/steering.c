@@ -19,10 +19,16 @@ static int knob_path(const Host *host, const Knob *knob, char path[static 128]) 
         return 0;
 }
 
-static int check_thread(const Root *root, const Knob *knob) {
-        Stat stat;
+/* A fact that is absent gives -ENOENT. */
+static int require(int r) {
+        return r == FACT_ABSENT ? -ENOENT : MIN(r, 0);
+}
 
-        return root->live && process_read(root, knob->number, &stat) >= 0 && stat.start == knob->start ? 0 : -ENOENT;
+static int check_thread(const Kernel *kernel, const Knob *knob) {
+        ProcessStat stat;
+        int r = require(process_read(kernel, knob->number, &stat));
+
+        return r < 0 || stat.start == knob->start ? r : -ENOENT;
 }
 
 /* Sets of CPUs come as lists, whatever the file's own format. */
@@ -32,11 +38,12 @@ static int knob_read(const Host *host, const Knob *knob, char value[static SET_T
         int r;
 
         if (knob->kind == KNOB_NAPI_THREAD)
-                r = check_thread(&host->root, knob) ?: affinity_get(knob->number, &cpus);
+                r = check_thread(host->kernel, knob)
+                            ?: require(thread_get_affinity(host->kernel, knob->number, knob->number, &cpus));
         else if (holds_cpus(knob))
-                r = knob_path(host, knob, path) ?: root_read_mask(&host->root, &cpus, "%s", path);
+                r = knob_path(host, knob, path) ?: require(kernel_read_mask(host->kernel, &cpus, "%s", path));
         else
-                return knob_path(host, knob, path) ?: MIN(root_read_value(&host->root, value, 32, "%s", path), 0);
+                return knob_path(host, knob, path) ?: require(kernel_read_value(host->kernel, value, 32, "%s", path));
         if (r >= 0)
                 set_format_list(cpus, value);
         return r;
@@ -48,14 +55,16 @@ static int knob_write(const Host *host, const Knob *knob) {
         int r = holds_cpus(knob) ? set_parse_list(knob->value, &cpus) : 0;
 
         if (knob->kind == KNOB_NAPI_THREAD)
-                return r ?: check_thread(&host->root, knob) ?: affinity_set(knob->number, cpus);
+                return r ?: check_thread(host->kernel, knob) ?: thread_set_affinity(host->kernel, knob->number, knob->number, &cpus);
         r = r ?: knob_path(host, knob, path);
-        return r ?: root_write_value(&host->root, holds_cpus(knob) ? SET_MASK(cpus) : knob->value, "%s", path);
+        return r ?: kernel_write_value(host->kernel, holds_cpus(knob) ? SET_MASK(cpus) : knob->value, "%s", path);
 }
 
-static bool differs(const Host *host, const Knob *knob, char value[static SET_TEXT_MAX]) {
-        if (knob_read(host, knob, value) < 0)
-                return false;
+static int differs(const Host *host, const Knob *knob, char value[static SET_TEXT_MAX]) {
+        int r = knob_read(host, knob, value);
+
+        if (r < 0)
+                return is_shortage(r) ? r : 0;
         /* The host's flow table is shared, so one that is larger than we need stays. */
         if (knob->kind == KNOB_SOCKET_FLOWS && !knob->saved)
                 return strtoul(value, NULL, 10) < strtoul(knob->value, NULL, 10);
@@ -71,9 +80,15 @@ int steering_note_originals(Applier *applier) {
         FOREACH(knob, applier->plan->knobs) {
                 _cleanup_free_ char *copy = NULL;
                 Knob *original;
+                int r;
 
                 /* One that is right already is noted too: a driver may reset it before the next look. */
-                if (vector_find(&state->knobs, knob, knob_compare) || knob_read(&applier->world->host, knob, value) < 0)
+                if (vector_find(&state->knobs, knob, knob_compare))
+                        continue;
+                r = knob_read(&applier->world->host, knob, value);
+                if (is_shortage(r))
+                        return r;
+                if (r < 0)
                         continue;
                 copy = strdup(value);
                 original = copy ? vector_insert(&state->knobs, vector_bound(&state->knobs, knob, knob_compare)) : NULL;
@@ -89,7 +104,11 @@ int steering_note_originals(Applier *applier) {
 /* Returns 1 if it wrote, and 0 if there was no need or the queue has gone. */
 static int set_knob(Applier *applier, const Knob *knob) {
         char value[SET_TEXT_MAX];
-        int r = differs(&applier->world->host, knob, value) ? knob_write(&applier->world->host, knob) : -ENOENT;
+        int r = differs(&applier->world->host, knob, value);
+
+        if (r <= 0)
+                return r;
+        r = knob_write(&applier->world->host, knob);
 
         if (r == -ENOENT || r == -ENODEV || r == -ESRCH)
                 return 0;
@@ -103,7 +122,6 @@ static int set_knob(Applier *applier, const Knob *knob) {
 }
 
 static int restore_unwanted(Applier *applier) {
-        const Root *root = &applier->world->host.root;
         State *state = &applier->world->state;
 
         for (size_t i = state->knobs.n; i-- > 0;) {
@@ -113,8 +131,8 @@ static int restore_unwanted(Applier *applier) {
                 if (vector_find(&applier->plan->knobs, original, knob_compare))
                         continue;
                 r = original->saved ? set_knob(applier, original) : 0;
-                if (is_shortage(r) || root_shortage(root) < 0)
-                        return root_shortage(root) ?: r;
+                if (is_shortage(r))
+                        return r;
                 if (r < 0)
                         log_warning("Cannot restore %s of queue %d to '%s'.", knob_kind_name(original->kind),
                                     original->number, original->value);
@@ -144,6 +162,8 @@ int steering_write(Applier *applier) {
                                            : NULL;
                 int result = original && original->saved ? set_knob(applier, knob) : 0;
 
+                if (is_shortage(result))
+                        return result;
                 if (result < 0 && !original->refused)
                         log_warning_errno(result, "%s: cannot set %s", link ? link->name : "sysctl",
                                           knob_kind_name(knob->kind));

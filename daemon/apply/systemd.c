@@ -2,14 +2,14 @@
 #include "apply/systemd.h"
 #include "apply/apply.h"
 #include "base/log.h"
-#include "host/units.h"
+#include "workloads/units.h"
 
 #define RELOAD_TIMEOUT (2 * USEC_PER_MINUTE)
 /* Installed with our own irqbalance.service, which is a client and must keep running. */
 #define CLIENT_DROP_IN "60-numatune-client.conf"
 
-bool systemd_is_running(const Root *root) {
-        return root->live && root_exists(root, "run/systemd/private");
+bool systemd_is_running(const Kernel *kernel) {
+        return kernel_is_live(kernel) && kernel_exists(kernel, "run/systemd/private");
 }
 
 void systemd_done(Systemd *systemd) {
@@ -33,7 +33,7 @@ static int connect_to_systemd(Systemd *systemd) {
         if (systemd->bus && sd_bus_is_open(systemd->bus) > 0)
                 return 0;
         systemd_done(systemd);
-        if (!systemd_is_running(systemd->root))
+        if (!systemd_is_running(systemd->kernel))
                 return -ENOENT;
 
         /* On this socket, PID 1 sends its signals without being asked. */
@@ -64,7 +64,7 @@ static int on_reloaded(sd_bus_message *reply, void *userdata, sd_bus_error *unus
         else if (systemd->reload_wanted)
                 systemd_reload(systemd);
         else
-                apply_reload_done(systemd->root);
+                apply_reload_done(systemd->kernel);
         systemd->on_answer(systemd->userdata);
         return 0;
 }
@@ -79,7 +79,7 @@ static int new_reload_call(Systemd *systemd, sd_bus_message **ret) {
 void systemd_reload(Systemd *systemd) {
         _cleanup_(sd_bus_message_unrefp) sd_bus_message *call = NULL;
 
-        systemd->reload_wanted = systemd_is_running(systemd->root);
+        systemd->reload_wanted = systemd_is_running(systemd->kernel);
         if (systemd->reloading || new_reload_call(systemd, &call) < 0 ||
             sd_bus_call_async(systemd->bus, NULL, call, on_reloaded, systemd, RELOAD_TIMEOUT) < 0)
                 return;
@@ -95,7 +95,7 @@ int systemd_reload_and_wait(Systemd *systemd) {
         if (r >= 0)
                 r = sd_bus_call(systemd->bus, call, RELOAD_TIMEOUT, NULL, NULL);
         if (r >= 0)
-                apply_reload_done(systemd->root);
+                apply_reload_done(systemd->kernel);
         return r == -ENOENT ? 0 : MIN(r, 0);
 }
 
@@ -111,7 +111,7 @@ static int on_stopped(sd_bus_message *reply, void *userdata, sd_bus_error *unuse
 }
 
 void systemd_stop_irqbalance(Systemd *systemd) {
-        if (!unit_has_drop_in(systemd->root, "irqbalance.service", CLIENT_DROP_IN) &&
+        if (!unit_has_drop_in(systemd->kernel, "irqbalance.service", CLIENT_DROP_IN) &&
             connect_to_systemd(systemd) >= 0 &&
             sd_bus_call_method_async(systemd->bus, NULL, NULL, SYSTEMD_PATH, SYSTEMD_MANAGER, "StopUnit", on_stopped,
                                      systemd, "ss", "irqbalance.service", "replace") >= 0)

@@ -5,14 +5,14 @@
 #include <systemd/sd-bus.h>
 #include <systemd/sd-event.h>
 
-#include "base/root.h"
+#include "kernel/files.h"
 
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
 #define SYSTEMD_MANAGER "org.freedesktop.systemd1.Manager"
 
 typedef struct Systemd {
         sd_event *event;
-        const Root *root;
+        const Kernel *kernel;
         sd_bus *bus;
         sd_bus_message_handler_t on_signal; /* while set, the connection stays open */
         void *signal_data;
@@ -22,7 +22,7 @@ typedef struct Systemd {
         bool reloading, reload_wanted, reload_failed;
 } Systemd;
 
-bool systemd_is_running(const Root *root);
+bool systemd_is_running(const Kernel *kernel);
 void systemd_done(Systemd *systemd);
 
 /* Connects if there is a listener or a reload to make up for, and hangs up if there is nothing to do.

@@ -54,7 +54,7 @@ int threads_note_originals(Applier *applier) {
         World *world = applier->world;
         int r = 0;
 
-        if (!world->host.root.live)
+        if (!kernel_is_live(world->host.kernel))
                 return 0;
         /* A unit that started under our drop-in has our CPUs without a move. */
         FOREACH(member, world->state.members.all)
@@ -69,24 +69,29 @@ int threads_note_originals(Applier *applier) {
         return r;
 }
 
-static bool is_same_thread(const Root *root, const ThreadMove *move) {
-        Stat stat;
-
-        return thread_read(root, move->member->stat.id, move->task->tid, &stat) >= 0 && stat.start == move->task->start;
-}
-
 /* The call takes a number, which nothing reserves; so look just before it. Gives -ESRCH if the
  * thread has gone, or has chosen its own CPUs since the scan. */
-static int move_thread(const Root *root, const ThreadMove *move) {
+static int move_thread(const Kernel *kernel, const ThreadMove *move) {
         Task *task = move->task;
-        Set cpus;
-        int r;
+        pid_t pid = move->member->stat.id;
+        Set cpus, wanted = unpack(move->cpus);
+        ProcessStat stat;
+        int r = thread_get_affinity(kernel, pid, task->tid, &cpus);
 
-        if (affinity_get(task->tid, &cpus) < 0 || !packed_is(task->affinity, &cpus) || !is_same_thread(root, move))
+        if (r == FACT_FOUND)
+                r = thread_read(kernel, pid, task->tid, &stat);
+        if (r < 0)
+                return r;
+        if (r == FACT_ABSENT || !packed_is(task->affinity, &cpus) || stat.start != task->start)
                 return -ESRCH;
+        r = thread_set_affinity(kernel, pid, task->tid, &wanted);
+        if (r < 0)
+                return r;
         /* A cpuset may narrow what was asked for. */
-        r = affinity_set(task->tid, unpack(move->cpus)) ?: affinity_get(task->tid, &cpus);
-        r = r ?: packed_store(&task->affinity, cpus);
+        r = thread_get_affinity(kernel, pid, task->tid, &cpus);
+        if (r != FACT_FOUND)
+                return r ?: -ESRCH;
+        r = packed_store(&task->affinity, cpus);
         if (r < 0)
                 return r;
 
@@ -131,7 +136,7 @@ static int tell(const Applier *applier, const ServicePlan *service, unsigned n_m
 static int note_result(Applier *applier, const ThreadMove *move, int result, const Member **watched) {
         World *world = applier->world;
 
-        if (result == -ENOMEM)
+        if (is_shortage(result))
                 return result;
         if (result < 0 && result != -ESRCH) {
                 world->state.history.refused_writes += move->task->refusal != -result;
@@ -157,14 +162,14 @@ static int note_result(Applier *applier, const ThreadMove *move, int result, con
 
 int threads_write(Applier *applier) {
         const Plan *plan = applier->plan;
-        const Root *root = &applier->world->host.root;
+        const Kernel *kernel = applier->world->host.kernel;
         _cleanup_free_ unsigned *n_moved = calloc(plan->services.n + 1, sizeof(unsigned));
         const Member *watched = NULL;
         unsigned n_released = 0;
         char message[100];
         int r = n_moved ? 0 : -ENOMEM;
 
-        if (!root->live)
+        if (!kernel_is_live(kernel))
                 return 0;
         FOREACH(move, plan->thread_moves) {
                 if (r < 0 || (move->service && applier->store_error < 0))
@@ -175,7 +180,7 @@ int threads_write(Applier *applier) {
                               unpack(move->task->affinity)))
                         continue;
 
-                int result = move_thread(root, move);
+                int result = move_thread(kernel, move);
                 if (result >= 0)
                         ++*(move->service ? &n_moved[move->service - plan->services.items] : &n_released);
                 r = note_result(applier, move, result, &watched);

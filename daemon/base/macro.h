@@ -2,6 +2,7 @@
 /* Scope-bound cleanup and other small idioms. Functions return a negative errno on failure. */
 #pragma once
 
+#include <assert.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,12 +14,14 @@
 #include <unistd.h>
 
 #define _cleanup_(function) __attribute__((cleanup(function)))
+#define _must_check_ __attribute__((warn_unused_result))
 #define _printf_(format_index, first) __attribute__((format(printf, format_index, first)))
 
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define FOREACH_ARRAY(item, array) for (typeof(&(array)[0]) item = (array); item < (array) + ELEMENTSOF(array); item++)
 #define DIV_ROUND_UP(a, b) (((a) + (b) -1) / (b))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)
 
 #define TAKE(variable, empty)                         \
@@ -61,9 +64,4 @@ static inline int negative_errno(void) {
 /* The kernel is short of memory or descriptors, which says nothing about the file that was asked for. */
 static inline bool is_shortage(int r) {
         return r == -ENOMEM || r == -EMFILE || r == -ENFILE;
-}
-
-/* For facts that may be missing: every failure but a lack of memory only means "unknown". */
-static inline int only_oom(int r) {
-        return r == -ENOMEM ? r : 0;
 }

@@ -1,23 +1,35 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/host.h"
 #include "base/log.h"
+#include "kernel/network.h"
 
 #define RATE_PERIOD_MIN USEC_PER_SEC
 
-int host_open(Host *host, const char *root) {
-        _cleanup_free_ char *facts = NULL;
-        int r = root_open(&host->root, root);
+static int read_facts(Host *host) {
+        _cleanup_free_ char *text = NULL;
+        int r = kernel_read_text(host->kernel, &text, FACTS_PATH);
 
+        return r == FACT_FOUND ? document_parse(text, &host->facts) : r;
+}
+
+int host_open(Host *host, const char *root) {
+        int r;
+
+        assert(!host->kernel);
+
+        r = kernel_open(root, &host->kernel);
         if (r < 0)
                 return log_error_errno(r, "Cannot open %s", root ?: "/");
-        if (root && root_read_text(&host->root, &facts, FACTS_PATH) >= 0 &&
-            (r = document_parse(facts, &host->facts)) < 0)
+        r = root ? read_facts(host) : 0;
+        if (r < 0)
                 return log_error_errno(r, "Cannot read %s/" FACTS_PATH, root);
+        r = kernel_find_queue_maps(host->kernel);
+        if (r < 0)
+                return log_error_errno(r, "Cannot ask the kernel about its network queues");
 
         r = host_read_topology(host);
-        r = root_shortage(&host->root) ?: r;
         if (r == -ENODATA)
-                return log_refusal(r, "%s/sys/devices/system/cpu lists no CPUs. %s", host->root.path,
+                return log_refusal(r, "%s/sys/devices/system/cpu lists no CPUs. %s", kernel_root(host->kernel),
                                    root ? "--root takes a folder with a host's proc/ and sys/ in it."
                                         : "Is /sys mounted?");
         if (r == -ERANGE)
@@ -32,12 +44,12 @@ void host_done(Host *host) {
         inventory_done(&host->inventory);
         topology_done(&host->topology);
         json_object_put(host->facts);
-        root_done(&host->root);
+        host->kernel = kernel_unref(host->kernel);
 }
 
 int host_read_topology(Host *host) {
         Topology topology;
-        int r = topology_read(&host->root, &topology);
+        int r = topology_read(host->kernel, &topology);
 
         if (r < 0)
                 return r;
@@ -48,7 +60,7 @@ int host_read_topology(Host *host) {
 
 int host_read_inventory(Host *host) {
         Inventory inventory;
-        int r = inventory_read(&host->root, host->facts, &inventory);
+        int r = inventory_read(host->kernel, host->facts, &inventory);
 
         if (r < 0)
                 return r;
@@ -89,10 +101,11 @@ int host_read_memory(Host *host, usec_t time) {
         FOREACH(node, host->topology.nodes) {
                 const NodeMemory *before = host_node_memory(host, node->id);
                 NodeMemory *memory = vector_push(&fresh);
+                int r = memory ? node_memory_read(host->kernel, node->id, memory) : -ENOMEM;
 
-                if (!memory || node_memory_read(&host->root, node->id, memory) < 0) {
+                if (r < 0) {
                         vector_done(&fresh);
-                        return -ENOMEM;
+                        return r;
                 }
                 if (before)
                         measure_rates(memory, before, period);

@@ -1,5 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The picture of the machine. Each part can be read again by itself. */
+/* The picture of the machine.
+ *
+ * A Host holds what was last read through its Kernel: the topology, the CPUs that are isolated, the
+ * inventory of devices and interrupts, their load, and each node's memory. Nothing here decides or
+ * writes anything. Each part is read again by itself when its owner learns that it is stale.
+ *
+ * A file that is missing is a fact that this host lacks, and the picture does without it. A read that
+ * fails by a shortage fails the whole part, which then stays as it was. */
 #pragma once
 
 #include "host/inventory.h"
@@ -9,7 +16,7 @@
 #include "host/topology.h"
 
 typedef struct Host {
-        Root root;
+        Kernel *kernel;
         json_object *facts; /* of a snapshot, else NULL */
         Topology topology;
         Isolation isolation;
@@ -19,9 +26,9 @@ typedef struct Host {
         usec_t memory_time;
 } Host;
 
-#define HOST_CLOSED ((Host){ .root = ROOT_CLOSED })
+#define HOST_CLOSED ((Host){})
 
-/* Opens the root and reads the topology. Logs its failures. */
+/* Opens the kernel and reads the topology. Logs its failures. */
 int host_open(Host *host, const char *root);
 void host_done(Host *host);
 

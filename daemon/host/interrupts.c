@@ -5,7 +5,7 @@
 #define NAME_SIZE 256
 
 typedef struct Scan {
-        const Root *root;
+        const Kernel *kernel;
         Inventory *inventory;
 } Scan;
 
@@ -14,48 +14,53 @@ void irq_done(Irq *irq) {
         free(irq->affinity);
 }
 
-int irq_refresh_affinity(const Root *root, Irq *irq) {
+int irq_refresh_affinity(const Kernel *kernel, Irq *irq) {
         Set cpus;
-        int r = root_read_list(root, &cpus, "proc/irq/%u/smp_affinity_list", irq->number);
+        int r = kernel_read_list(kernel, &cpus, IRQ_AFFINITY_PATH, irq->number);
 
         if (r < 0)
                 return r;
+        if (r == FACT_ABSENT)
+                return kernel_exists(kernel, IRQ_AFFINITY_PATH, irq->number) ? AFFINITY_UNKNOWN : AFFINITY_GONE;
         if (set_next(&cpus, -1) < 0)
-                return -ENODATA;
+                return AFFINITY_UNKNOWN;
         if (packed_is(irq->affinity, &cpus))
-                return 0;
-        return packed_store(&irq->affinity, cpus) < 0 ? -ENOMEM : 1;
+                return AFFINITY_SAME;
+        return packed_store(&irq->affinity, cpus) < 0 ? -ENOMEM : AFFINITY_CHANGED;
 }
 
-void irq_refresh_effective(const Root *root, Irq *irq) {
+int irq_refresh_effective(const Kernel *kernel, Irq *irq) {
         Set cpus;
+        int r = kernel_read_list(kernel, &cpus, "proc/irq/%u/effective_affinity_list", irq->number);
 
-        irq->effective = root_read_list(root, &cpus, "proc/irq/%u/effective_affinity_list", irq->number) < 0
-                                 ? -1
-                                 : set_next(&cpus, -1);
+        if (r < 0)
+                return r;
+        irq->effective = r == FACT_FOUND ? set_next(&cpus, -1) : -1;
+        return 0;
 }
 
-static int read_name(const Root *root, unsigned number, char name[static NAME_SIZE]) {
-        return root_read_value(root, name, NAME_SIZE, "sys/kernel/irq/%u/actions", number);
+static int read_name(const Kernel *kernel, unsigned number, char name[static NAME_SIZE]) {
+        return kernel_read_value(kernel, name, NAME_SIZE, "sys/kernel/irq/%u/actions", number);
 }
 
-bool irq_renamed(const Root *root, const Irq *irq) {
+int irq_renamed(const Kernel *kernel, const Irq *irq) {
         char name[NAME_SIZE];
+        int r = read_name(kernel, irq->number, name);
 
-        return read_name(root, irq->number, name) >= 0 && !streq(name, irq->name);
+        return r == FACT_FOUND ? !streq(name, irq->name) : r;
 }
 
-int irq_read_served(const Root *root, const Topology *topology, const Irq *irq, const Set *local, uint32_t *ret_local,
-                    uint32_t *ret_remote) {
+int irq_read_served(const Kernel *kernel, const Topology *topology, const Irq *irq, const Set *local,
+                    uint32_t *ret_local, uint32_t *ret_remote) {
         char text[4096 + 1], *p = text;
         uint32_t counts[2] = {};
-        int r = root_read_value(root, text, sizeof(text), "sys/kernel/irq/%u/per_cpu_count", irq->number);
+        int r = kernel_read_value(kernel, text, sizeof(text), "sys/kernel/irq/%u/per_cpu_count", irq->number);
 
-        if (r <= 0)
-                return r < 0 ? r : -ENODATA;
+        if (r < 0)
+                return r;
         /* The kernel silently cuts this file at one page. */
-        if (r >= 4095)
-                return -E2BIG;
+        if (isempty(text) || strlen(text) >= 4095)
+                return FACT_ABSENT;
         SET_FOREACH(cpu, &topology->possible) {
                 uint32_t count = 0;
 
@@ -67,7 +72,7 @@ int irq_read_served(const Root *root, const Topology *topology, const Irq *irq, 
         }
         *ret_local = counts[true];
         *ret_remote = counts[false];
-        return 0;
+        return FACT_FOUND;
 }
 
 static char *next_word(char **p) {
@@ -141,9 +146,25 @@ static bool is_per_cpu(unsigned number, const char *chip, const char *name) {
         return strstr(chip, "percpu") || (number == 0 && streq(name, "timer"));
 }
 
+static int read_mobility(const Kernel *kernel, const char *chip, Irq *irq) {
+        struct stat st;
+        int r;
+
+        if (is_per_cpu(irq->number, chip, irq->name))
+                irq->mobility = MOBILITY_PER_CPU;
+        else if (!irq->affinity)
+                irq->mobility = MOBILITY_UNKNOWN;
+        else {
+                r = kernel_stat(kernel, &st, IRQ_AFFINITY_PATH, irq->number);
+                if (r < 0)
+                        return r;
+                irq->mobility = r == FACT_FOUND && !(st.st_mode & S_IWUSR) ? MOBILITY_MANAGED : MOBILITY_MOVABLE;
+        }
+        return 0;
+}
+
 static int add_irq(const Scan *scan, unsigned number, uint64_t generation, const char *chip, const char *name) {
         Irq *irq = vector_push(&scan->inventory->irqs);
-        struct stat st;
         int r;
 
         if (!irq)
@@ -151,18 +172,13 @@ static int add_irq(const Scan *scan, unsigned number, uint64_t generation, const
         *irq = (Irq){ .number = number, .generation = generation, .name = strdup(name), .queue = -1 };
         if (!irq->name)
                 return -ENOMEM;
-        r = irq_refresh_affinity(scan->root, irq);
-        if (r == -ENOMEM)
+        r = irq_refresh_affinity(scan->kernel, irq);
+        if (r < 0)
                 return r;
-        irq_refresh_effective(scan->root, irq);
-
-        if (is_per_cpu(number, chip, name))
-                irq->mobility = MOBILITY_PER_CPU;
-        else if (r < 0)
-                irq->mobility = MOBILITY_UNKNOWN;
-        else if (root_stat(scan->root, &st, "proc/irq/%u/smp_affinity_list", number) >= 0 && !(st.st_mode & S_IWUSR))
-                irq->mobility = MOBILITY_MANAGED;
-        return 0;
+        r = irq_refresh_effective(scan->kernel, irq);
+        if (r < 0)
+                return r;
+        return read_mobility(scan->kernel, chip, irq);
 }
 
 static int add_row(const InterruptRow *row, void *userdata) {
@@ -173,35 +189,55 @@ static int compare_irqs(const void *a, const void *b) {
         return COMPARE(((const Irq *) a)->number, ((const Irq *) b)->number);
 }
 
-int interrupts_read(const Root *root, Inventory *inventory) {
-        _cleanup_(closedirp) DIR *directory = NULL;
-        _cleanup_free_ char *table = NULL;
-        bool xen = root_exists(root, "sys/hypervisor/type");
-        Scan scan = { root, inventory };
-        int r = root_open_directory(root, &directory, "sys/kernel/irq");
+static int scan_sysfs(const Scan *scan) {
+        _cleanup_(irq_identities_done) IrqIdentities identities = {};
+        bool xen = kernel_exists(scan->kernel, "sys/hypervisor/type");
+        int r = kernel_list_irqs(scan->kernel, &identities);
 
-        if (r < 0 && r != -ENOENT && r != -EACCES)
+        if (r < 0)
                 return r;
-        DIRECTORY_FOREACH(entry, directory) {
+        FOREACH(identity, identities) {
                 char name[NAME_SIZE], chip[64] = "";
-                uint64_t number;
 
-                if (parse_unsigned(entry->d_name, IRQ_NUMBER_MAX, &number) < 0)
-                        continue;
-                (void) read_name(root, number, name);
-                if (xen)
-                        (void) root_read_value(root, chip, sizeof(chip), "sys/kernel/irq/%s/chip_name", entry->d_name);
-                /* sysfs gives each new folder a new inode number. */
-                if (add_irq(&scan, number, root->live ? entry->d_ino : 0, chip, name) < 0)
-                        return -ENOMEM;
+                r = read_name(scan->kernel, identity->number, name);
+                if (r < 0)
+                        return r;
+                /* Only Xen marks its per-CPU interrupts by their chip. */
+                r = xen ? kernel_read_value(scan->kernel, chip, sizeof(chip), "sys/kernel/irq/%u/chip_name",
+                                            identity->number)
+                        : 0;
+                if (r < 0)
+                        return r;
+                r = add_irq(scan, identity->number, identity->generation, chip, name);
+                if (r < 0)
+                        return r;
         }
+        return 0;
+}
 
-        /* This table costs interrupts times CPUs, so it is only for hosts that have nothing else. */
+static int scan_table(Scan *scan) {
+        _cleanup_free_ char *table = NULL;
+        int r = kernel_read_text(scan->kernel, &table, "proc/interrupts");
+
+        if (r != FACT_FOUND)
+                return r;
+        r = interrupt_table_parse(table, add_row, scan);
+        return r == -EBADMSG ? 0 : r;
+}
+
+int interrupts_read(const Kernel *kernel, Inventory *inventory) {
+        Scan scan = { kernel, inventory };
+        int r;
+
+        assert(inventory->irqs.n == 0);
+
+        r = scan_sysfs(&scan);
+        if (r < 0)
+                return r;
+        /* The table costs interrupts times CPUs, so it is only for hosts that have nothing else. */
         if (inventory->irqs.n == 0) {
-                r = root_read_text(root, &table, "proc/interrupts");
-                if (r >= 0)
-                        r = interrupt_table_parse(table, add_row, &scan);
-                if (r == -ENOMEM)
+                r = scan_table(&scan);
+                if (r < 0)
                         return r;
         }
         vector_sort(&inventory->irqs, compare_irqs);

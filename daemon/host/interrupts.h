@@ -6,18 +6,25 @@
 #include "host/topology.h"
 
 /* Fills in inventory->irqs, without devices or roles. */
-int interrupts_read(const Root *root, Inventory *inventory);
+int interrupts_read(const Kernel *kernel, Inventory *inventory);
 void irq_done(Irq *irq);
 
-/* Returns 1 if the affinity is not what it was. */
-int irq_refresh_affinity(const Root *root, Irq *irq);
-void irq_refresh_effective(const Root *root, Irq *irq);
-/* Whether the handler's name is not what it was. */
-bool irq_renamed(const Root *root, const Irq *irq);
+enum {
+        AFFINITY_SAME,
+        AFFINITY_CHANGED,
+        AFFINITY_UNKNOWN, /* the file makes no sense, so the last value stays */
+        AFFINITY_GONE,
+};
 
-/* How often it has fired on the `local` CPUs and on the others, modulo 2^32. */
-int irq_read_served(const Root *root, const Topology *topology, const Irq *irq, const Set *local, uint32_t *ret_local,
-                    uint32_t *ret_remote);
+/* Returns one of the above. */
+int irq_refresh_affinity(const Kernel *kernel, Irq *irq) _must_check_;
+int irq_refresh_effective(const Kernel *kernel, Irq *irq);
+/* 1 if the handler's name is not what it was. */
+int irq_renamed(const Kernel *kernel, const Irq *irq) _must_check_;
+
+/* How often it has fired on the `local` CPUs and on the others, modulo 2^32. Returns FACT_*. */
+int irq_read_served(const Kernel *kernel, const Topology *topology, const Irq *irq, const Set *local,
+                    uint32_t *ret_local, uint32_t *ret_remote) _must_check_;
 
 typedef struct InterruptRow {
         unsigned number;

@@ -92,31 +92,29 @@ static Device *ensure_device(Inventory *inventory, const char *id) {
         return slot ? (*slot = TAKE_PTR(device)) : NULL;
 }
 
-static int valid_node(long node) {
-        return node >= 0 && node < NODES_MAX ? (int) node : -1;
+static int read_node(const Kernel *kernel, const char *path, Device *device) {
+        long node = -1;
+        int r = kernel_read_number(kernel, &node, "%s", path);
+
+        device->node = node >= 0 && node < NODES_MAX ? (int) node : -1;
+        return r;
 }
 
-static int read_pci_function(const Root *root, Inventory *inventory, const char *address) {
-        _cleanup_(closedirp) DIR *vectors = NULL;
-        Device *device = ensure_device(inventory, address);
-        long class = root_read_number(root, 0, PCI_DIR "/%s/class", address);
-        char driver[PATH_MAX];
-        uint64_t number;
-
-        if (!device)
-                return -ENOMEM;
-        device->pci = true;
-        device->node = valid_node(root_read_number(root, -1, PCI_DIR "/%s/numa_node", address));
+static DeviceKind kind_of_class(long class) {
         if (class >> 16 == PCI_CLASS_NETWORK)
-                device->kind = DEVICE_NETWORK;
-        else if (class >> 16 == PCI_CLASS_STORAGE || class >> 8 == PCI_SUBCLASS_FIBRE_CHANNEL)
-                device->kind = DEVICE_STORAGE;
-        if (root_read_link(root, driver, PCI_DIR "/%s/driver", address) >= 0 &&
-            replace_string(&device->driver, last_component(driver)) < 0)
-                return -ENOMEM;
+                return DEVICE_NETWORK;
+        if (class >> 16 == PCI_CLASS_STORAGE || class >> 8 == PCI_SUBCLASS_FIBRE_CHANNEL)
+                return DEVICE_STORAGE;
+        return DEVICE_OTHER;
+}
 
-        if (root_open_directory(root, &vectors, PCI_DIR "/%s/msi_irqs", address) == -ENOMEM)
-                return -ENOMEM;
+static int assign_vectors(const Kernel *kernel, const Inventory *inventory, Device *device) {
+        _cleanup_(closedirp) DIR *vectors = NULL;
+        uint64_t number;
+        int r = kernel_open_directory(kernel, &vectors, PCI_DIR "/%s/msi_irqs", device->id);
+
+        if (r < 0)
+                return r;
         DIRECTORY_FOREACH(entry, vectors) {
                 Irq *irq = parse_unsigned(entry->d_name, IRQ_NUMBER_MAX, &number) >= 0
                                    ? inventory_irq(inventory, number)
@@ -128,20 +126,62 @@ static int read_pci_function(const Root *root, Inventory *inventory, const char 
         return 0;
 }
 
+static int read_pci_function(const Kernel *kernel, Inventory *inventory, const char *address) {
+        Device *device = ensure_device(inventory, address);
+        char path[PATH_MAX];
+        long class = 0;
+        int r;
+
+        if (!device)
+                return -ENOMEM;
+        device->pci = true;
+        r = read_node(kernel, FORMAT(path, PCI_DIR "/%s/numa_node", address), device);
+        if (r < 0)
+                return r;
+        r = kernel_read_number(kernel, &class, PCI_DIR "/%s/class", address);
+        if (r < 0)
+                return r;
+        device->kind = kind_of_class(class);
+
+        r = kernel_read_link(kernel, path, PCI_DIR "/%s/driver", address);
+        if (r < 0)
+                return r;
+        if (r == FACT_FOUND && replace_string(&device->driver, last_component(path)) < 0)
+                return -ENOMEM;
+        return assign_vectors(kernel, inventory, device);
+}
+
+static int read_pci_functions(const Kernel *kernel, Inventory *inventory) {
+        _cleanup_(strings_done) Strings addresses = {};
+        int r = kernel_list(kernel, &addresses, PCI_DIR);
+
+        if (r < 0)
+                return r;
+        FOREACH(address, addresses) {
+                r = read_pci_function(kernel, inventory, *address);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
 /* A legacy line may be shared. It goes to whichever function has the most use for locality. */
 static int legacy_claim(const Device *device) {
         return 2 * !!device->driver + (device->kind != DEVICE_OTHER);
 }
 
-static void assign_legacy_lines(const Root *root, Inventory *inventory) {
+static int assign_legacy_lines(const Kernel *kernel, Inventory *inventory) {
         FOREACH(slot, inventory->devices) {
                 Device *device = *slot;
-                long number;
+                long number = 0;
                 Irq *irq;
+                int r;
 
-                if (root_exists(root, PCI_DIR "/%s/msi_irqs", device->id))
+                if (kernel_exists(kernel, PCI_DIR "/%s/msi_irqs", device->id))
                         continue;
-                number = root_read_number(root, 0, PCI_DIR "/%s/irq", device->id);
+                r = kernel_read_number(kernel, &number, PCI_DIR "/%s/irq", device->id);
+                if (r < 0)
+                        return r;
                 irq = number > 0 && number <= IRQ_NUMBER_MAX ? inventory_irq(inventory, number) : NULL;
                 if (!irq || isempty(irq->name))
                         continue;
@@ -149,13 +189,14 @@ static void assign_legacy_lines(const Root *root, Inventory *inventory) {
                 if (!device->driver && number < 16)
                         continue;
                 if (!irq->device || (legacy_claim(device) > legacy_claim(irq->device) &&
-                                     !root_exists(root, PCI_DIR "/%s/msi_irqs", irq->device->id)))
+                                     !kernel_exists(kernel, PCI_DIR "/%s/msi_irqs", irq->device->id)))
                         irq->device = device;
         }
+        return 0;
 }
 
 /* Off the PCI bus, the queues that share a name make a device, and so does every other interrupt. */
-static int assign_platform_device(const Root *root, Inventory *inventory, Irq *irq) {
+static int assign_platform_device(const Kernel *kernel, Inventory *inventory, Irq *irq) {
         const char *pci = strstr(irq->name, "@pci:");
         char id[128], path[64];
         QueueName queue;
@@ -169,15 +210,15 @@ static int assign_platform_device(const Root *root, Inventory *inventory, Irq *i
         irq->device = ensure_device(inventory, id);
         if (!irq->device)
                 return -ENOMEM;
-        irq->device->node = valid_node(root_read_number(root, -1, "proc/irq/%u/node", irq->number));
-        return 0;
+        return read_node(kernel, FORMAT(path, "proc/irq/%u/node", irq->number), irq->device);
 }
 
-static int count_queues(const Root *root, Link *link) {
+static int count_queues(const Kernel *kernel, Link *link) {
         _cleanup_(closedirp) DIR *directory = NULL;
+        int r = kernel_open_directory(kernel, &directory, "sys/class/net/%s/queues", link->name);
 
-        if (root_open_directory(root, &directory, "sys/class/net/%s/queues", link->name) == -ENOMEM)
-                return -ENOMEM;
+        if (r < 0)
+                return r;
         DIRECTORY_FOREACH(entry, directory) {
                 link->n_rx += !!startswith(entry->d_name, "rx-");
                 link->n_tx += !!startswith(entry->d_name, "tx-");
@@ -185,13 +226,15 @@ static int count_queues(const Root *root, Link *link) {
         return 0;
 }
 
-static int find_link_device(const Root *root, const Inventory *inventory, Link *link) {
+static int find_link_device(const Kernel *kernel, const Inventory *inventory, Link *link) {
         char path[PATH_MAX], id[64];
         const char *xen;
+        int r = kernel_read_link(kernel, path, "sys/class/net/%s", link->name);
 
-        if (root_read_link(root, path, "sys/class/net/%s", link->name) < 0 &&
-            root_resolve(root, path, "sys/class/net/%s/device", link->name) == -ENOMEM)
-                return -ENOMEM;
+        if (r == FACT_ABSENT)
+                r = kernel_resolve(kernel, path, "sys/class/net/%s/device", link->name);
+        if (r < 0)
+                return r;
         if (strstr(path, "/virtual/"))
                 return 0;
         if (pci_address_in_path(path, id))
@@ -204,30 +247,46 @@ static int find_link_device(const Root *root, const Inventory *inventory, Link *
         return 0;
 }
 
-static int read_links(const Root *root, Inventory *inventory) {
+static int read_link(const Kernel *kernel, const Inventory *inventory, Link *link) {
+        long index = 0;
+        int r = find_link_device(kernel, inventory, link);
+
+        if (r < 0 || !link->device)
+                return r;
+        r = kernel_read_number(kernel, &index, "sys/class/net/%s/ifindex", link->name);
+        if (r < 0)
+                return r;
+        link->index = (int) index;
+        r = count_queues(kernel, link);
+        if (r < 0)
+                return r;
+
+        link->device->kind = DEVICE_NETWORK;
+        return vector_append(&link->device->links, link);
+}
+
+static int read_links(const Kernel *kernel, Inventory *inventory) {
         _cleanup_(strings_done) Strings names = {};
+        int r = kernel_list(kernel, &names, "sys/class/net");
 
-        if (root_list(root, &names, "sys/class/net") < 0)
-                return -ENOMEM;
+        if (r < 0)
+                return r;
         FOREACH(name, names) {
-                Link *link = strlen(*name) < IF_NAMESIZE && !streq(*name, "bonding_masters")
-                                     ? vector_push(&inventory->links)
-                                     : &(Link){};
+                Link *link;
 
+                if (strlen(*name) >= IF_NAMESIZE || streq(*name, "bonding_masters"))
+                        continue;
+                link = vector_push(&inventory->links);
                 if (!link)
                         return -ENOMEM;
                 FORMAT(link->name, "%s", *name);
         }
 
+        /* Devices point into the vector, so it must have stopped growing. */
         FOREACH(link, inventory->links) {
-                if (find_link_device(root, inventory, link) < 0)
-                        return -ENOMEM;
-                if (!link->device)
-                        continue;
-                link->index = (int) root_read_number(root, 0, "sys/class/net/%s/ifindex", link->name);
-                link->device->kind = DEVICE_NETWORK;
-                if (count_queues(root, link) < 0 || vector_append(&link->device->links, link) < 0)
-                        return -ENOMEM;
+                r = read_link(kernel, inventory, link);
+                if (r < 0)
+                        return r;
         }
         return 0;
 }
@@ -244,7 +303,7 @@ static int name_device(Device *device) {
         return replace_string(&device->name, name);
 }
 
-static int attach_irqs(const Root *root, Inventory *inventory) {
+static int attach_irqs(const Kernel *kernel, Inventory *inventory) {
         size_t kept = 0;
 
         /* A line with neither a device nor a handler is only a number. */
@@ -255,48 +314,49 @@ static int attach_irqs(const Root *root, Inventory *inventory) {
                         irq_done(irq);
         inventory->irqs.n = kept;
 
-        FOREACH(irq, inventory->irqs)
-                if ((!irq->device && assign_platform_device(root, inventory, irq) < 0) ||
-                    vector_append(&irq->device->irqs, irq) < 0)
-                        return -ENOMEM;
+        FOREACH(irq, inventory->irqs) {
+                int r = irq->device ? 0 : assign_platform_device(kernel, inventory, irq);
+
+                if (r < 0)
+                        return r;
+                r = vector_append(&irq->device->irqs, irq);
+                if (r < 0)
+                        return r;
+        }
         return 0;
 }
 
-static uint64_t read_stamp(const Root *root) {
-        struct stat st;
-
-        if (root_stat(root, &st, "proc/irq") < 0)
-                return 0;
-        /* procfs counts subfolders in the link count, but its times mean nothing. */
-        return st.st_nlink + (root->live ? 0 : (uint64_t) st.st_mtim.tv_sec * 1000000000 + st.st_mtim.tv_nsec);
+bool inventory_changed(const Inventory *inventory, const Kernel *kernel) {
+        return kernel_irqs_stamp(kernel) != inventory->stamp;
 }
 
-bool inventory_changed(const Inventory *inventory, const Root *root) {
-        return read_stamp(root) != inventory->stamp;
-}
+int inventory_read(const Kernel *kernel, json_object *facts, Inventory *ret) {
+        _cleanup_(inventory_done) Inventory inventory = { .stamp = kernel_irqs_stamp(kernel) };
+        int r;
 
-int inventory_read(const Root *root, json_object *facts, Inventory *ret) {
-        _cleanup_(inventory_done) Inventory inventory = { .stamp = read_stamp(root) };
-        _cleanup_(strings_done) Strings addresses = {};
-        int r = interrupts_read(root, &inventory);
-
+        r = interrupts_read(kernel, &inventory);
         if (r < 0)
                 return r;
-        if (root_list(root, &addresses, PCI_DIR) < 0)
-                return -ENOMEM;
-        FOREACH(address, addresses)
-                if (read_pci_function(root, &inventory, *address) < 0)
-                        return -ENOMEM;
-        assign_legacy_lines(root, &inventory);
-        if (attach_irqs(root, &inventory) < 0 || read_links(root, &inventory) < 0)
-                return -ENOMEM;
+        r = read_pci_functions(kernel, &inventory);
+        if (r < 0)
+                return r;
+        r = assign_legacy_lines(kernel, &inventory);
+        if (r < 0)
+                return r;
+        r = attach_irqs(kernel, &inventory);
+        if (r < 0)
+                return r;
+        r = read_links(kernel, &inventory);
+        if (r < 0)
+                return r;
 
         FOREACH(device, inventory.devices) {
                 (*device)->index = device - inventory.devices.items;
-                if (name_device(*device) < 0)
-                        return -ENOMEM;
+                r = name_device(*device);
+                if (r < 0)
+                        return r;
         }
-        r = queues_classify(root, facts, &inventory);
+        r = queues_classify(kernel, facts, &inventory);
         if (r < 0)
                 return r;
         *ret = TAKE_STRUCT(inventory);

@@ -5,9 +5,9 @@
 #include <net/if.h>
 
 #include "base/document.h"
-#include "base/root.h"
+#include "kernel/files.h"
+#include "kernel/irq.h"
 
-#define IRQ_NUMBER_MAX ((1U << 20) - 1)
 #define PCI_ADDRESS_SIZE 20
 
 /* In a snapshot, this holds what files cannot tell. */
@@ -80,10 +80,10 @@ typedef struct Inventory {
 } Inventory;
 
 /* `facts` may be NULL. */
-int inventory_read(const Root *root, json_object *facts, Inventory *ret);
+int inventory_read(const Kernel *kernel, json_object *facts, Inventory *ret);
 void inventory_done(Inventory *inventory);
 /* A cheap look at whether interrupts have come or gone since. */
-bool inventory_changed(const Inventory *inventory, const Root *root);
+bool inventory_changed(const Inventory *inventory, const Kernel *kernel);
 
 Device *inventory_device(const Inventory *inventory, const char *id);
 Irq *inventory_irq(const Inventory *inventory, unsigned number);

@@ -66,67 +66,110 @@ static void parse_isolcpus(const char *value, int last_cpu, Isolation *isolation
                 isolation->unscheduled = set_or(isolation->unscheduled, cpus);
 }
 
-/* Before Linux 6.7 there is no summary. A partition's parent is a partition, so the walk is short. */
-static int find_partitions(const Root *root, const char *folder, int depth, Set *isolated) {
-        _cleanup_(closedirp) DIR *directory = NULL;
-        char text[256];
+static int find_partitions(const Kernel *kernel, const char *folder, int depth, Set *isolated);
 
-        if (depth > PARTITION_DEPTH_MAX ||
-            root_read_value(root, text, sizeof(text), "%s/cgroup.subtree_control", folder) == 0 ||
-            (text[0] && !strstr(text, "cpuset")))
+static int visit_cgroup(const Kernel *kernel, const char *folder, int depth, Set *isolated) {
+        char kind[256];
+        Set cpus = {};
+        int r = kernel_read_value(kernel, kind, sizeof(kind), "%s/cpuset.cpus.partition", folder);
+
+        if (r < 0)
+                return r;
+        if (streq(kind, "isolated")) {
+                r = kernel_read_list(kernel, &cpus, "%s/cpuset.cpus.effective", folder);
+                if (r < 0)
+                        return r;
+                *isolated = set_or(*isolated, cpus);
+        } else if (!streq(kind, "root"))
                 return 0;
-        if (root_open_directory(root, &directory, "%s", folder) == -ENOMEM)
-                return -ENOMEM;
+        return find_partitions(kernel, folder, depth, isolated);
+}
 
+/* Before Linux 6.7 there is no summary. A partition's parent is a partition, so the walk is short. */
+static int find_partitions(const Kernel *kernel, const char *folder, int depth, Set *isolated) {
+        _cleanup_(closedirp) DIR *directory = NULL;
+        char controllers[256], child[PATH_MAX];
+        int r;
+
+        if (depth > PARTITION_DEPTH_MAX)
+                return 0;
+        r = kernel_read_value(kernel, controllers, sizeof(controllers), "%s/cgroup.subtree_control", folder);
+        if (r < 0)
+                return r;
+        if (r == FACT_FOUND && !strstr(controllers, "cpuset"))
+                return 0;
+
+        r = kernel_open_directory(kernel, &directory, "%s", folder);
+        if (r < 0)
+                return r;
         DIRECTORY_FOREACH(entry, directory) {
-                char child[PATH_MAX];
-                Set cpus;
-
                 if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
                         continue;
-                FORMAT(child, "%s/%s", folder, entry->d_name);
-                (void) root_read_value(root, text, sizeof(text), "%s/cpuset.cpus.partition", child);
-                if (streq(text, "isolated") && root_read_list(root, &cpus, "%s/cpuset.cpus.effective", child) >= 0)
-                        *isolated = set_or(*isolated, cpus);
-                if ((streq(text, "isolated") || streq(text, "root")) &&
-                    find_partitions(root, child, depth + 1, isolated) < 0)
-                        return -ENOMEM;
+                r = visit_cgroup(kernel, FORMAT(child, "%s/%s", folder, entry->d_name), depth + 1, isolated);
+                if (r < 0)
+                        return r;
         }
         return 0;
 }
 
-int isolation_read(const Root *root, const Topology *topology, Isolation *ret) {
-        Isolation isolation = {};
+static int read_partitions(const Kernel *kernel, Isolation *isolation) {
+        Set summary;
+        int r = kernel_read_list(kernel, &summary, "sys/fs/cgroup/cpuset.cpus.isolated");
+
+        if (r < 0)
+                return r;
+        if (r == FACT_ABSENT)
+                return find_partitions(kernel, "sys/fs/cgroup", 0, &isolation->partitions);
+        /* The summary also lists isolcpus=, which an irqbalance ban may override. */
+        isolation->partitions = set_minus(summary, isolation->unscheduled);
+        return 0;
+}
+
+static int read_command_line(const Kernel *kernel, int last_cpu, Isolation *isolation) {
         char cmdline[8192];
-        Set set;
+        int r = kernel_read_value(kernel, cmdline, sizeof(cmdline), "proc/cmdline");
 
-        (void) root_read_list(root, &isolation.unscheduled, "sys/devices/system/cpu/isolated");
-        (void) root_read_list(root, &isolation.nohz_full, "sys/devices/system/cpu/nohz_full");
-        isolation.isolcpus = isolation.unscheduled;
-
-        (void) root_read_value(root, cmdline, sizeof(cmdline), "proc/cmdline");
+        if (r < 0)
+                return r;
         WORD_FOREACH(word, cmdline, WHITESPACE "\"") {
                 const char *value;
 
                 if (streq(word, "--"))
                         break;
                 if ((value = startswith(word, "isolcpus=")))
-                        parse_isolcpus(value, topology->n_cpus - 1, &isolation);
+                        parse_isolcpus(value, last_cpu, isolation);
                 else if ((value = startswith(word, "nohz_full=")) &&
-                         !root_exists(root, "sys/devices/system/cpu/nohz_full") &&
-                         kernel_list_parse(value, topology->n_cpus - 1, &set) >= 0)
-                        isolation.nohz_full = set;
+                         !kernel_exists(kernel, "sys/devices/system/cpu/nohz_full"))
+                        (void) kernel_list_parse(value, last_cpu, &isolation->nohz_full);
         }
+        return 0;
+}
 
-        if (root_read_mask(root, &set, "proc/irq/default_smp_affinity") >= 0 && !set_empty(set))
-                isolation.outside_default = set_minus(topology->possible, set);
+int isolation_read(const Kernel *kernel, const Topology *topology, Isolation *ret) {
+        Isolation isolation = {};
+        Set by_default = {};
+        int r;
 
-        /* The summary also lists isolcpus=, which an irqbalance ban may override. */
-        if (root_read_list(root, &set, "sys/fs/cgroup/cpuset.cpus.isolated") >= 0)
-                isolation.partitions = set_minus(set, isolation.unscheduled);
-        else if (find_partitions(root, "sys/fs/cgroup", 0, &isolation.partitions) < 0)
-                return -ENOMEM;
+        r = kernel_read_list(kernel, &isolation.unscheduled, "sys/devices/system/cpu/isolated");
+        if (r < 0)
+                return r;
+        isolation.isolcpus = isolation.unscheduled;
+        r = kernel_read_list(kernel, &isolation.nohz_full, "sys/devices/system/cpu/nohz_full");
+        if (r < 0)
+                return r;
+        r = read_command_line(kernel, topology->n_cpus - 1, &isolation);
+        if (r < 0)
+                return r;
 
+        r = kernel_read_mask(kernel, &by_default, "proc/irq/default_smp_affinity");
+        if (r < 0)
+                return r;
+        if (!set_empty(by_default))
+                isolation.outside_default = set_minus(topology->possible, by_default);
+
+        r = read_partitions(kernel, &isolation);
+        if (r < 0)
+                return r;
         *ret = isolation;
         return 0;
 }

@@ -12,7 +12,7 @@ typedef struct Isolation {
         Set partitions;      /* in an isolated cpuset partition */
 } Isolation;
 
-int isolation_read(const Root *root, const Topology *topology, Isolation *ret);
+int isolation_read(const Kernel *kernel, const Topology *topology, Isolation *ret);
 
 /* A list as the kernel's command line takes it: "N" is the last CPU, and "0-15:2/4" is two of every four. */
 int kernel_list_parse(const char *text, int last_cpu, Set *ret);

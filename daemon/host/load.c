@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/load.h"
 #include "base/text.h"
-#include "host/inventory.h"
+#include "kernel/irq.h"
 
-#define TICKS_PER_SECOND 100 /* USER_HZ */
+#define TICKS_PER_SECOND ((double) USEC_PER_SEC / USEC_PER_TICK)
 
 enum {
         FIELD_IRQ = 5,
@@ -97,11 +97,11 @@ int load_parse(Load *load, char *stat, usec_t time) {
         return 0;
 }
 
-int load_sample(Load *load, const Root *root, usec_t time) {
+int load_sample(Load *load, const Kernel *kernel, usec_t time) {
         _cleanup_free_ char *stat = NULL;
-        int r = root_read_text(root, &stat, "proc/stat");
+        int r = kernel_read_text(kernel, &stat, "proc/stat");
 
-        return r < 0 ? only_oom(r) : load_parse(load, stat, time);
+        return r == FACT_FOUND ? load_parse(load, stat, time) : r;
 }
 
 void load_done(Load *load) {

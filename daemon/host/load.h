@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "base/root.h"
+#include "kernel/files.h"
 
 typedef struct IrqLoad {
         uint32_t count;
@@ -22,7 +22,7 @@ typedef struct Load {
         unsigned n_samples; /* rates need two */
 } Load;
 
-int load_sample(Load *load, const Root *root, usec_t time);
+int load_sample(Load *load, const Kernel *kernel, usec_t time);
 int load_parse(Load *load, char *stat, usec_t time);
 void load_done(Load *load);
 

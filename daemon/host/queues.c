@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/queues.h"
 #include "base/text.h"
-#include "host/netdev.h"
+#include "kernel/network.h"
 
 /* A queue's name is: anything, `before`, its number, `after`. The first row that fits counts. */
 static const struct {
@@ -142,6 +142,10 @@ static int classify_by_name(Device *device) {
         return 0;
 }
 
+static Direction direction_of(const QueueEntry *entry) {
+        return entry->transmit ? DIRECTION_TX : DIRECTION_RX;
+}
+
 /* The kernel's own word overrules the names. */
 static void classify_by_netlink(Device *device, const Inventory *inventory, const QueueMap *map) {
         int first_queue = 0;
@@ -151,7 +155,7 @@ static void classify_by_netlink(Device *device, const Inventory *inventory, cons
                 const Irq *irq = entry->irq > 0 ? inventory_irq(inventory, entry->irq) : NULL;
 
                 if (irq && irq->device == device)
-                        known[entry->direction] = known[DIRECTION_BOTH] = true;
+                        known[direction_of(entry)] = known[DIRECTION_BOTH] = true;
         }
         /* A driver may tell of its receive queues only. */
         FOREACH(irq, device->irqs)
@@ -168,8 +172,8 @@ static void classify_by_netlink(Device *device, const Inventory *inventory, cons
                         if (irq->role != IRQ_QUEUE) {
                                 irq->role = IRQ_QUEUE;
                                 irq->queue = first_queue + (int) entry->queue;
-                                irq->direction = entry->direction;
-                        } else if (irq->direction != entry->direction)
+                                irq->direction = direction_of(entry);
+                        } else if (irq->direction != direction_of(entry))
                                 irq->direction = DIRECTION_BOTH;
                 }
                 first_queue += (int) MAX((*link)->n_rx, (*link)->n_tx);
@@ -195,20 +199,18 @@ static void apply_facts(json_object *facts, Inventory *inventory) {
         }
 }
 
-int queues_classify(const Root *root, json_object *facts, Inventory *inventory) {
-        _cleanup_(netdev_done) Netdev netdev = {};
-
-        if (root->live && netdev_open(&netdev) == -ENOMEM)
-                return -ENOMEM;
-
+int queues_classify(const Kernel *kernel, json_object *facts, Inventory *inventory) {
         FOREACH(device, inventory->devices) {
                 _cleanup_(queue_map_done) QueueMap map = {};
+                int r = classify_by_name(*device);
 
-                if (classify_by_name(*device) < 0)
-                        return -ENOMEM;
-                FOREACH(link, (*device)->links)
-                        if (netdev_read_queues(&netdev, (*link)->index, &map) == -ENOMEM)
-                                return -ENOMEM;
+                if (r < 0)
+                        return r;
+                FOREACH(link, (*device)->links) {
+                        r = netdev_read_queues(kernel, (*link)->index, &map);
+                        if (r < 0)
+                                return r;
+                }
                 classify_by_netlink(*device, inventory, &map);
         }
         apply_facts(facts, inventory);

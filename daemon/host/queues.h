@@ -14,4 +14,4 @@ typedef struct QueueName {
 bool queue_name_parse(const char *name, QueueName *ret);
 
 /* Gives each interrupt its role, queue and direction. */
-int queues_classify(const Root *root, json_object *facts, Inventory *inventory);
+int queues_classify(const Kernel *kernel, json_object *facts, Inventory *inventory);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/selectors.h"
-#include "host/route.h"
+#include "kernel/network.h"
 
 static int find_pci(const Host *host, const char *pattern, Found *found) {
         if (!is_glob(pattern))
@@ -17,19 +17,30 @@ static int find_pci(const Host *host, const char *pattern, Found *found) {
         return 0;
 }
 
-static int find_driver(const Host *host, const char *pattern, Found *found) {
-        FOREACH(slot, host->inventory.devices) {
-                const Device *device = *slot;
-                bool matches = device->driver && glob_matches(pattern, device->driver);
+/* Returns 1 if the pattern matches. virtio_net and its like drive a child of the PCI function. */
+static int has_driver(const Kernel *kernel, const Device *device, const char *pattern) {
+        if (device->driver && glob_matches(pattern, device->driver))
+                return 1;
+        FOREACH(link, device->links) {
                 char path[PATH_MAX];
+                int r = kernel_read_link(kernel, path, "sys/class/net/%s/device/driver", (*link)->name);
 
-                /* virtio_net and its like drive a child of the PCI function. */
-                FOREACH(link, device->links)
-                        if (!matches &&
-                            root_read_link(&host->root, path, "sys/class/net/%s/device/driver", (*link)->name) >= 0)
-                                matches = glob_matches(pattern, last_component(path));
-                if (matches && found_add(found, device) < 0)
-                        return -ENOMEM;
+                if (r < 0)
+                        return r;
+                if (r == FACT_FOUND && glob_matches(pattern, last_component(path)))
+                        return 1;
+        }
+        return 0;
+}
+
+static int find_driver(const Host *host, const char *pattern, Found *found) {
+        FOREACH(device, host->inventory.devices) {
+                int r = has_driver(host->kernel, *device, pattern);
+
+                if (r > 0)
+                        r = found_add(found, *device);
+                if (r < 0)
+                        return r;
         }
         return 0;
 }
@@ -63,7 +74,7 @@ static int find_ip(const Host *host, const char *address, Found *found) {
         _cleanup_(strings_done) Strings links = {};
         int r;
 
-        r = route_find_links(&host->root, address, &links);
+        r = route_find_links(host->kernel, address, &links);
         if (r < 0)
                 return r;
         FOREACH(link, links) {

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "host/host.h"
-
-#define STACK_DEPTH_MAX 32
+#include "host/storage.h"
 
 /* The devices found, and how the search went. */
 typedef struct Found {

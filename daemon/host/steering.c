@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/steering.h"
 #include "base/text.h"
-#include "host/netdev.h"
+#include "kernel/network.h"
 
 void link_steering_done(LinkSteering *steering) {
         vector_done(&steering->threads);
@@ -11,19 +11,22 @@ static int compare_threads(const void *a, const void *b) {
         return COMPARE(((const NapiThread *) a)->id, ((const NapiThread *) b)->id);
 }
 
-static int find_threads(const Root *root, const Link *link, LinkSteering *steering) {
+static int find_threads(const Kernel *kernel, const Link *link, LinkSteering *steering) {
         _cleanup_(pids_done) Pids pids = {};
         char prefix[32];
-        int r = processes_list(root, &pids);
+        int r = processes_list(kernel, &pids);
 
         if (r < 0)
                 return r;
         FORMAT(prefix, "napi/%s-", link->name);
         FOREACH(pid, pids) {
                 uint64_t id;
-                Stat stat;
+                ProcessStat stat;
 
-                if (process_read(root, *pid, &stat) >= 0 && stat.kernel &&
+                r = process_read(kernel, *pid, &stat);
+                if (r < 0)
+                        return r;
+                if (r == FACT_FOUND && stat.kernel &&
                     parse_unsigned(startswith(stat.name, prefix) ?: "", UINT32_MAX, &id) >= 0 &&
                     vector_append(&steering->threads, ((NapiThread){ *pid, stat.start, id, -1 })) < 0)
                         return -ENOMEM;
@@ -48,29 +51,42 @@ static void match_by_order(const Link *link, LinkSteering *steering) {
                                 thread->queue = queue++;
 }
 
+static int read_traffic_classes(const Kernel *kernel, const Link *link, LinkSteering *steering) {
+        for (unsigned queue = 0; queue < link->n_tx && !steering->traffic_classes; queue++) {
+                char attribute[64], class[16];
+                int r = netdev_read_attribute(kernel, link->name,
+                                              FORMAT(attribute, "queues/tx-%u/traffic_class", queue), class,
+                                              sizeof(class));
+
+                if (r < 0)
+                        return r;
+                steering->traffic_classes = !isempty(class) && !streq(class, "0");
+        }
+        return 0;
+}
+
 int link_steering_read(const Host *host, const Link *link, bool with_classes, LinkSteering *ret) {
         _cleanup_(queue_map_done) QueueMap map = {};
-        _cleanup_(netdev_done) Netdev netdev = {};
-        const Root *root = &host->root;
-        char class[16];
+        const Kernel *kernel = host->kernel;
+        char threaded[16];
         int r;
 
-        for (unsigned queue = 0; with_classes && queue < link->n_tx && !ret->traffic_classes; queue++)
-                ret->traffic_classes =
-                        root_read_value(root, class, sizeof(class), "sys/class/net/%s/queues/tx-%u/traffic_class",
-                                        link->name, queue) > 0 &&
-                        !streq(class, "0");
-
-        if (root_read_number(root, 0, "sys/class/net/%s/threaded", link->name) <= 0)
+        r = with_classes ? read_traffic_classes(kernel, link, ret) : 0;
+        if (r < 0)
+                return r;
+        r = netdev_read_attribute(kernel, link->name, "threaded", threaded, sizeof(threaded));
+        if (r < 0)
+                return r;
+        if (strtol(threaded, NULL, 10) <= 0)
                 return 0;
-        r = find_threads(root, link, ret);
+        r = find_threads(kernel, link, ret);
         if (r < 0)
                 return r;
         match_by_order(link, ret);
 
-        if (root->live &&
-            (netdev_open(&netdev) == -ENOMEM || netdev_read_queues(&netdev, link->index, &map) == -ENOMEM))
-                return -ENOMEM;
+        r = netdev_read_queues(kernel, link->index, &map);
+        if (r < 0)
+                return r;
         FOREACH(entry, map)
                 FOREACH(thread, ret->threads)
                         if (thread->pid == entry->thread)

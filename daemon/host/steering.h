@@ -4,7 +4,7 @@
 #pragma once
 
 #include "host/host.h"
-#include "host/processes.h"
+#include "kernel/process.h"
 
 typedef struct NapiThread {
         pid_t pid;

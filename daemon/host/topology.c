@@ -13,6 +13,8 @@
 #define REMOTE_DISTANCE 20
 /* Favoured cores turbo a few percent higher than their peers; that makes no second kind. */
 #define SLOW_BELOW 0.85
+/* hwloc holds fewer than this many files open at once. */
+#define HWLOC_DESCRIPTORS 8
 
 DEFINE_CLEANUP(hwloc_topology_t, hwloc_topology_destroy)
 
@@ -23,23 +25,39 @@ static int ensure_variable(const char *name, const char *value) {
         return (value ? setenv(name, value, 1) : unsetenv(name)) < 0 ? -ENOMEM : 0;
 }
 
-static int load_hwloc(const Root *root, hwloc_topology_t *ret) {
+/* Returns FACT_*. */
+static int load_hwloc(const Kernel *kernel, hwloc_topology_t *ret) {
         _cleanup_(hwloc_topology_destroyp) hwloc_topology_t hwloc = NULL;
+        bool loaded;
+        int r;
 
         /* Other backends would run on every CPU in turn, and look past the root. */
         if (ensure_variable("HWLOC_COMPONENTS", "linux,stop") < 0 ||
             ensure_variable("HWLOC_PLUGINS_PATH", "/dev/null") < 0 || ensure_variable("HWLOC_HIDE_ERRORS", "2") < 0 ||
-            ensure_variable("HWLOC_FSROOT", isempty(root->path) ? NULL : root->path) < 0 ||
+            ensure_variable("HWLOC_FSROOT", isempty(kernel_root(kernel)) ? NULL : kernel_root(kernel)) < 0 ||
             hwloc_topology_init(&hwloc) < 0)
                 return -ENOMEM;
 
         hwloc_topology_set_flags(hwloc, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
                                                 HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS);
         hwloc_topology_set_type_filter(hwloc, HWLOC_OBJ_L1CACHE, HWLOC_TYPE_FILTER_KEEP_NONE);
-        if (hwloc_topology_load(hwloc) < 0)
+
+        /* hwloc takes a file that it cannot open for one that is missing, so a shortage shows only around it. */
+        r = kernel_check_descriptors(kernel, HWLOC_DESCRIPTORS);
+        if (r < 0)
+                return r;
+        errno = 0;
+        loaded = hwloc_topology_load(hwloc) >= 0;
+        if (is_shortage(-errno))
                 return negative_errno();
+        r = kernel_check_descriptors(kernel, HWLOC_DESCRIPTORS);
+        if (r < 0)
+                return r;
+
+        if (!loaded)
+                return FACT_ABSENT;
         *ret = TAKE_PTR(hwloc);
-        return 0;
+        return FACT_FOUND;
 }
 
 static Set online_part(const Topology *topology, hwloc_const_bitmap_t bitmap) {
@@ -107,35 +125,59 @@ static int mark_slow_cpus(Topology *topology, hwloc_topology_t hwloc) {
         return 0;
 }
 
-static int read_numbered_entries(const Root *root, const char *folder, const char *prefix, int limit, Set *ret) {
+static int read_numbered_entries(const Kernel *kernel, const char *folder, const char *prefix, int limit, Set *ret) {
         _cleanup_(closedirp) DIR *directory = NULL;
         uint64_t id;
+        int r = kernel_open_directory(kernel, &directory, "%s", folder);
 
-        if (root_open_directory(root, &directory, "%s", folder) == -ENOMEM)
-                return -ENOMEM;
+        if (r < 0)
+                return r;
         DIRECTORY_FOREACH(entry, directory)
                 if (parse_unsigned(startswith(entry->d_name, prefix) ?: "", limit - 1, &id) >= 0)
                         set_add(ret, (int) id);
         return 0;
 }
 
-static int read_cpus(const Root *root, Topology *topology) {
-        _cleanup_(hwloc_topology_destroyp) hwloc_topology_t hwloc = NULL;
-        int r = read_numbered_entries(root, CPU_DIR, "cpu", SET_SIZE, &topology->present);
+/* As kernel_read_list(), but a number beyond what a Set holds gives -ERANGE. */
+static int read_online(const Kernel *kernel, const char *folder, Set *ret) {
+        char text[SET_TEXT_MAX];
+        int r = kernel_read_value(kernel, text, sizeof(text), "%s/online", folder);
 
-        if (r < 0)
+        if (r != FACT_FOUND)
                 return r;
-        r = root_read_list(root, &topology->online, CPU_DIR "/online");
+        r = set_parse_list(text, ret);
         if (r == -ERANGE)
                 return r;
+        return r < 0 ? FACT_ABSENT : FACT_FOUND;
+}
+
+static int read_cpu_ids(const Kernel *kernel, Topology *topology) {
+        int r;
+
+        r = read_numbered_entries(kernel, CPU_DIR, "cpu", SET_SIZE, &topology->present);
         if (r < 0)
-                topology->online = topology->present;
+                return r;
+        topology->online = topology->present;
+        r = read_online(kernel, CPU_DIR, &topology->online);
+        if (r < 0)
+                return r;
         if (set_empty(topology->online))
                 return -ENODATA;
-        (void) root_read_list(root, &topology->possible, CPU_DIR "/possible");
+        r = kernel_read_list(kernel, &topology->possible, CPU_DIR "/possible");
+        if (r < 0)
+                return r;
+
         topology->present = set_or(topology->present, topology->online);
         topology->possible = set_or(topology->possible, topology->present);
+        return 0;
+}
 
+static int read_cpus(const Kernel *kernel, Topology *topology) {
+        _cleanup_(hwloc_topology_destroyp) hwloc_topology_t hwloc = NULL;
+        int r = read_cpu_ids(kernel, topology);
+
+        if (r < 0)
+                return r;
         topology->n_cpus = set_last(topology->possible) + 1;
         topology->cpus = calloc(topology->n_cpus, sizeof(Cpu));
         if (!topology->cpus)
@@ -144,21 +186,23 @@ static int read_cpus(const Root *root, Topology *topology) {
                 topology->cpus[id] = (Cpu){ .node = -1, .core = id, .sibling = id };
 
         /* Where hwloc can make nothing of a partial capture, each CPU is a core of its own. */
-        r = load_hwloc(root, &hwloc);
-        if (r < 0)
-                return only_oom(r);
+        r = load_hwloc(kernel, &hwloc);
+        if (r != FACT_FOUND)
+                return r;
         for (hwloc_obj_t pu = NULL; (pu = hwloc_get_next_obj_by_type(hwloc, HWLOC_OBJ_PU, pu));)
                 if (set_has(&topology->online, (int) pu->os_index))
                         describe_cpu(topology, pu);
         return mark_slow_cpus(topology, hwloc);
 }
 
-static int read_distances(const Root *root, const Topology *topology, Node *node) {
+static int read_distances(const Kernel *kernel, const Topology *topology, Node *node) {
         char text[NODES_MAX * 4 + 1];
         int listed[NODES_MAX] = {}, n_listed = 0, index = 0;
         bool by_index;
+        int r = kernel_read_value(kernel, text, sizeof(text), NODE_DIR "/node%d/distance", node->id);
 
-        (void) root_read_value(root, text, sizeof(text), NODE_DIR "/node%d/distance", node->id);
+        if (r < 0)
+                return r;
         WORD_FOREACH(word, text, " ")
                 if (n_listed < NODES_MAX)
                         listed[n_listed++] = (int) strtol(word, NULL, 10);
@@ -176,48 +220,79 @@ static int read_distances(const Root *root, const Topology *topology, Node *node
         return 0;
 }
 
-static int read_nodes(const Root *root, Topology *topology) {
-        Set online = {};
-        bool flat;
+static int read_node(const Kernel *kernel, Topology *topology, int id, bool flat) {
+        Node *node = vector_push(&topology->nodes);
+        int r;
 
-        if (read_numbered_entries(root, NODE_DIR, "node", NODES_MAX, &topology->node_ids) < 0)
+        if (!node)
                 return -ENOMEM;
+        node->id = id;
+        r = kernel_read_list(kernel, &node->cpus, NODE_DIR "/node%d/cpulist", id);
+        if (r == FACT_ABSENT)
+                r = kernel_read_mask(kernel, &node->cpus, NODE_DIR "/node%d/cpumap", id);
+        if (r < 0)
+                return r;
+
+        node->cpus = flat ? topology->online : set_and(node->cpus, topology->online);
+        SET_FOREACH(cpu, &node->cpus)
+                topology->cpus[cpu].node = id;
+        return read_distances(kernel, topology, node);
+}
+
+static int read_node_sets(const Kernel *kernel, Topology *topology) {
+        Set online = {}, possible = {};
+        int r;
+
+        r = read_online(kernel, NODE_DIR, &online);
+        if (r < 0)
+                return r;
+        if (set_last(online) >= NODES_MAX)
+                return -ERANGE;
+
+        r = kernel_read_list(kernel, &possible, NODE_DIR "/possible");
+        if (r < 0)
+                return r;
+        topology->possible_nodes = set_and(set_or(possible, topology->node_ids), set_range(0, NODES_MAX - 1));
+
+        topology->listed_memory_nodes = topology->node_ids;
+        r = kernel_read_list(kernel, &topology->listed_memory_nodes, NODE_DIR "/has_memory");
+        if (r < 0)
+                return r;
+        topology->memory_nodes = set_and(topology->listed_memory_nodes, topology->node_ids);
+        return 0;
+}
+
+static int read_nodes(const Kernel *kernel, Topology *topology) {
+        bool flat;
+        int r;
+
+        r = read_numbered_entries(kernel, NODE_DIR, "node", NODES_MAX, &topology->node_ids);
+        if (r < 0)
+                return r;
+        /* A kernel without NUMA lists no node. */
         flat = set_empty(topology->node_ids);
         if (flat)
                 topology->node_ids = set_of(0);
 
-        if (root_read_list(root, &online, NODE_DIR "/online") == -ERANGE || set_last(online) >= NODES_MAX)
-                return -ERANGE;
-        (void) root_read_list(root, &topology->possible_nodes, NODE_DIR "/possible");
-        topology->possible_nodes =
-                set_and(set_or(topology->possible_nodes, topology->node_ids), set_range(0, NODES_MAX - 1));
-        if (root_read_list(root, &topology->memory_nodes, NODE_DIR "/has_memory") < 0)
-                topology->memory_nodes = topology->node_ids;
-        topology->memory_nodes = set_and(topology->memory_nodes, topology->node_ids);
-
+        r = read_node_sets(kernel, topology);
+        if (r < 0)
+                return r;
         SET_FOREACH(id, &topology->node_ids) {
-                Node *node = vector_push(&topology->nodes);
-
-                if (!node)
-                        return -ENOMEM;
-                node->id = id;
-                if (root_read_list(root, &node->cpus, NODE_DIR "/node%d/cpulist", id) < 0)
-                        (void) root_read_mask(root, &node->cpus, NODE_DIR "/node%d/cpumap", id);
-                node->cpus = flat ? topology->online : set_and(node->cpus, topology->online);
-                SET_FOREACH(cpu, &node->cpus)
-                        topology->cpus[cpu].node = id;
-                if (read_distances(root, topology, node) < 0)
-                        return -ENOMEM;
+                r = read_node(kernel, topology, id, flat);
+                if (r < 0)
+                        return r;
         }
         return 0;
 }
 
-int topology_read(const Root *root, Topology *ret) {
+int topology_read(const Kernel *kernel, Topology *ret) {
         _cleanup_(topology_done) Topology topology = {};
-        int r = read_cpus(root, &topology);
+        int r;
 
-        if (r >= 0)
-                r = read_nodes(root, &topology);
+        r = read_cpus(kernel, &topology);
+        if (r < 0)
+                return r;
+        r = read_nodes(kernel, &topology);
         if (r < 0)
                 return r;
         *ret = TAKE_STRUCT(topology);
@@ -231,12 +306,17 @@ void topology_done(Topology *topology) {
         free(TAKE_PTR(topology->cpus));
 }
 
-bool topology_changed(const Topology *topology, const Root *root) {
-        Set set;
+int topology_changed(const Topology *topology, const Kernel *kernel) {
+        Set online = topology->online, memory_nodes = topology->listed_memory_nodes;
+        int r;
 
-        return (root_read_list(root, &set, CPU_DIR "/online") >= 0 && !set_equal(set, topology->online)) ||
-               (root->live && root_read_list(root, &set, NODE_DIR "/has_memory") >= 0 &&
-                !set_equal(set, topology->memory_nodes));
+        r = kernel_read_list(kernel, &online, CPU_DIR "/online");
+        if (r < 0)
+                return r;
+        r = kernel_read_list(kernel, &memory_nodes, NODE_DIR "/has_memory");
+        if (r < 0)
+                return r;
+        return !set_equal(online, topology->online) || !set_equal(memory_nodes, topology->listed_memory_nodes);
 }
 
 static int compare_node(const void *id, const void *node) {
@@ -280,15 +360,17 @@ Set topology_nodes_of_cpus(const Topology *topology, Set cpus) {
 }
 
 Set topology_sockets_of(const Topology *topology, Set cpus) {
-        Set packages = {};
+        Set whole = {};
 
         cpus = set_and(cpus, topology->online);
-        SET_FOREACH(cpu, &cpus)
-                set_add(&packages, topology->cpus[cpu].package);
-        SET_FOREACH(cpu, &topology->online)
-                if (set_has(&packages, topology->cpus[cpu].package))
-                        set_add(&cpus, cpu);
-        return cpus;
+        SET_FOREACH(cpu, &cpus) {
+                if (set_has(&whole, cpu))
+                        continue;
+                SET_FOREACH(other, &topology->online)
+                        if (topology->cpus[other].package == topology->cpus[cpu].package)
+                                set_add(&whole, other);
+        }
+        return whole;
 }
 
 Set topology_cores_of(const Topology *topology, Set cpus) {

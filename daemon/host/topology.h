@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
+/* CPUs, and the cores, caches, sockets and nodes that they belong to. */
 #pragma once
 
 #include "base/affinity.h"
-#include "base/root.h"
+#include "kernel/files.h"
 #include "rules/id-list.h"
 
 typedef struct Cpu {
         int node;    /* -1 where the kernel lists none */
-        int package; /* the socket's number */
+        int package; /* the firmware's number for the socket, which may be any, so no Set can hold it */
         int core;    /* cores and last-level caches go by their first CPU */
         int cache;
         int sibling; /* the next CPU of the core, in a ring */
@@ -23,15 +24,16 @@ typedef struct Node {
 typedef struct Topology {
         Set possible, present, online;
         Set node_ids, possible_nodes, memory_nodes;
-        Cpu *cpus; /* by number; only online ones are filled in */
+        Set listed_memory_nodes; /* has_memory as it was read, which may name nodes that have no folder */
+        Cpu *cpus;               /* by number; only online ones are filled in */
         int n_cpus;
         VECTOR(Node) nodes;
 } Topology;
 
-int topology_read(const Root *root, Topology *ret);
+int topology_read(const Kernel *kernel, Topology *ret);
 void topology_done(Topology *topology);
-/* Whether CPUs or memory have come or gone since. */
-bool topology_changed(const Topology *topology, const Root *root);
+/* 1 if CPUs or memory have come or gone since. */
+int topology_changed(const Topology *topology, const Kernel *kernel);
 
 /* What the rules need to know. */
 IdSpaces topology_id_spaces(const Topology *topology);

@@ -196,14 +196,14 @@ static int load_file(IrqbalanceFiles *files, WriteMonitor *monitor, const char *
         return parse_file(files, path, text, topology);
 }
 
-int irqbalance_files_load(const Root *root, WriteMonitor *monitor, const Topology *topology, IrqbalanceFiles *ret) {
+int irqbalance_files_load(const Kernel *kernel, WriteMonitor *monitor, const Topology *topology, IrqbalanceFiles *ret) {
         static const char *const names[] = IRQBALANCE_FILES;
         _cleanup_(irqbalance_files_done) IrqbalanceFiles files = {};
         char path[2 * PATH_MAX];
         int r;
 
         FOREACH_ARRAY(name, names) {
-                r = load_file(&files, monitor, FORMAT(path, "%s%s", root->path, *name), topology);
+                r = load_file(&files, monitor, FORMAT(path, "%s%s", kernel_root(kernel), *name), topology);
                 if (r < 0)
                         return r;
         }

@@ -21,7 +21,7 @@ typedef struct IrqbalanceFiles {
 } IrqbalanceFiles;
 
 /* With a monitor, a file that is still being written is a mistake. */
-int irqbalance_files_load(const Root *root, WriteMonitor *monitor, const Topology *topology, IrqbalanceFiles *ret);
+int irqbalance_files_load(const Kernel *kernel, WriteMonitor *monitor, const Topology *topology, IrqbalanceFiles *ret);
 /* The same for one text in memory, which must have been through textfile_clean(), and is cut up. */
 int irqbalance_files_from_text(const char *path, char *text, const Topology *topology, IrqbalanceFiles *ret);
 void irqbalance_files_done(IrqbalanceFiles *files);

@@ -22,12 +22,12 @@ int irqbalance_combine(const IrqbalanceFiles *files, const IrqbalanceRequest *re
         return 0;
 }
 
-static int reload_files(IrqbalanceSettings *settings, const Root *root, WriteMonitor *monitor,
+static int reload_files(IrqbalanceSettings *settings, const Kernel *kernel, WriteMonitor *monitor,
                         const Topology *topology) {
         _cleanup_(irqbalance_files_done) IrqbalanceFiles files = {};
         int r;
 
-        r = irqbalance_files_load(root, monitor, topology, &files);
+        r = irqbalance_files_load(kernel, monitor, topology, &files);
         if (r < 0)
                 return r;
         mistakes_done(&settings->refused);
@@ -41,14 +41,14 @@ static int reload_files(IrqbalanceSettings *settings, const Root *root, WriteMon
         return 0;
 }
 
-int irqbalance_refresh(IrqbalanceSettings *settings, const Root *root, WriteMonitor *monitor, const Topology *topology,
-                       const IrqbalanceRequest *request) {
+int irqbalance_refresh(IrqbalanceSettings *settings, const Kernel *kernel, WriteMonitor *monitor,
+                       const Topology *topology, const IrqbalanceRequest *request) {
         Irqbalance irqbalance;
         Reason why;
         bool lapsed;
         int r;
 
-        r = reload_files(settings, root, monitor, topology);
+        r = reload_files(settings, kernel, monitor, topology);
         if (r < 0)
                 return r;
 

@@ -24,8 +24,8 @@ enum {
 };
 
 /* Reads the files, and works out what is in force. The monitor may be NULL. */
-int irqbalance_refresh(IrqbalanceSettings *settings, const Root *root, WriteMonitor *monitor, const Topology *topology,
-                       const IrqbalanceRequest *request);
+int irqbalance_refresh(IrqbalanceSettings *settings, const Kernel *kernel, WriteMonitor *monitor,
+                       const Topology *topology, const IrqbalanceRequest *request);
 void irqbalance_settings_done(IrqbalanceSettings *settings);
 
 /* Takes the request in only if it has the files' fingerprint. Gives -EINVAL if it makes no sense. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/dropins.h"
-#include "host/units.h"
+#include "workloads/units.h"
 
 #define HEADER "# Written by numad-tune, which replaces and removes this file.\n"
 

@@ -222,7 +222,7 @@ static bool describe_conflict(const Crew *crew) {
 
 static bool describe_missing_policy(ServicePlan *service) {
         const Instance *instance = service->instance;
-        const Survey *survey = &instance->survey;
+        const MemoryUsage *survey = &instance->survey;
 
         if (service->policy == POLICY_DEFAULT || service->policy_withheld)
                 return false;

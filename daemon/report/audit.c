@@ -6,7 +6,7 @@
 #define HUGE_PAGES_EVEN 0.9
 
 typedef struct Auditor {
-        const Root *root;
+        const Kernel *kernel;
         json_object *report;
         Doc findings;
 } Auditor;
@@ -23,8 +23,8 @@ static void audit_xps(const Auditor *auditor, json_object *device) {
 
                 if (!field_is(irq, "device", field_text(device, "id")) || !field_is(irq, "role", "queue") ||
                     field_is(irq, "direction", "rx") ||
-                    root_read_mask(auditor->root, &mask, "sys/class/net/%s/queues/tx-%jd/xps_cpus", link,
-                                   (intmax_t) field_int(irq, "queue")) < 0)
+                    kernel_read_mask(auditor->kernel, &mask, "sys/class/net/%s/queues/tx-%jd/xps_cpus", link,
+                                     (intmax_t) field_int(irq, "queue")) != FACT_FOUND)
                         continue;
                 mapped = set_or(mapped, mask);
                 cpus = field_set(irq, "current");
@@ -96,8 +96,8 @@ static void audit_container(const Auditor *auditor, const char *cgroup) {
         Set cpus, mems, nodes = {};
         size_t n_nodes = 0;
 
-        if (cgroup_read_cpuset(auditor->root, cgroup, "cpus", &cpus) < 0 ||
-            cgroup_read_cpuset(auditor->root, cgroup, "mems", &mems) >= 0)
+        if (cgroup_read_cpuset(auditor->kernel, cgroup, "cpus", &cpus) != FACT_FOUND ||
+            cgroup_read_cpuset(auditor->kernel, cgroup, "mems", &mems) != FACT_ABSENT)
                 return;
         FIELD_FOREACH(node, auditor->report, "nodes") {
                 n_nodes += !!field_text(node, "cpus")[0];
@@ -112,28 +112,30 @@ static void audit_container(const Auditor *auditor, const char *cgroup) {
 }
 
 /* Our own stand-in has irqbalance's name too. */
-static bool is_rival(const Root *root, const Stat *process) {
+static bool is_rival(const Kernel *kernel, const ProcessStat *process) {
         if (streq(process->name, "irqbalance"))
-                return !root_exists(root, "run/irqbalance/numatune-client.%d", process->id);
+                return !kernel_exists(kernel, "run/irqbalance/numatune-client.%d", process->id);
         return streq(process->name, "numad");
 }
 
 static int audit_processes(const Auditor *auditor) {
         _cleanup_(strings_done) Strings containers = {};
         _cleanup_(pids_done) Pids pids = {};
-        int r = processes_list(auditor->root, &pids);
+        int r = processes_list(auditor->kernel, &pids);
+
+        r = MIN(r, 0);
 
         FOREACH(pid, pids) {
                 char cgroup[PATH_MAX];
-                Stat process;
+                ProcessStat process;
 
-                if (process_read(auditor->root, *pid, &process) < 0 || process.kernel || process.zombie)
+                if (process_read(auditor->kernel, *pid, &process) != FACT_FOUND || process.kernel || process.zombie)
                         continue;
-                if (is_rival(auditor->root, &process))
+                if (is_rival(auditor->kernel, &process))
                         add_finding(auditor->findings, SEVERITY_WARNING, "rival", process.name,
                                     "Disable it once numad-tune acts: the two undo each other's work.",
                                     "%s is running (PID %d)", process.name, *pid);
-                if (process_read_cgroup(auditor->root, *pid, cgroup) >= 0 && is_container(cgroup))
+                if (process_read_cgroup(auditor->kernel, *pid, cgroup) == FACT_FOUND && is_container(cgroup))
                         r = r ?: strings_add_unique(&containers, cgroup);
         }
         FOREACH(cgroup, containers)
@@ -141,9 +143,9 @@ static int audit_processes(const Auditor *auditor) {
         return r;
 }
 
-int report_audit(const Root *root, json_object *report) {
+int report_audit(const Kernel *kernel, json_object *report) {
         bool failed = false;
-        Auditor auditor = { root, report, { field(report, "findings"), &failed } };
+        Auditor auditor = { kernel, report, { field(report, "findings"), &failed } };
         int r;
 
         if (!json_object_is_type(auditor.findings.node, json_type_array))

@@ -198,9 +198,9 @@ int report_build(const World *world, const DaemonStatus *status, bool brief, jso
         doc_string(reporter.root, "version", NUMATUNE_VERSION);
         doc_string(reporter.root, "mode", mode_name(status->mode));
         doc_string(reporter.root, "root",
-                   world->host.root.live      ? NULL
-                   : world->host.root.path[0] ? world->host.root.path
-                                              : "/");
+                   kernel_is_live(world->host.kernel)   ? NULL
+                   : kernel_root(world->host.kernel)[0] ? kernel_root(world->host.kernel)
+                                                        : "/");
         doc_string(reporter.root, "config", world->config);
         doc_int(reporter.root, "interval_usec", (int64_t) world_interval(world));
         doc_int(reporter.root, "rules", (int64_t) (world->rules.devices.n + world->roster.services.n));
@@ -217,7 +217,7 @@ int report_build(const World *world, const DaemonStatus *status, bool brief, jso
 
 int report_prepare(World *world, usec_t time) {
         _cleanup_(load_done) Load counts = {};
-        int r = load_sample(&counts, &world->host.root, time);
+        int r = load_sample(&counts, world->host.kernel, time);
 
         if (r < 0)
                 return r;
@@ -235,10 +235,13 @@ static int survey_all(World *world) {
 
                         if (instance_list_pids(instance, &pids) < 0)
                                 return -ENOMEM;
-                        survey_done(&instance->survey);
-                        FOREACH(pid, pids)
-                                if (survey_add_process(&instance->survey, &world->host.root, *pid) == -ENOMEM)
-                                        return -ENOMEM;
+                        memory_usage_done(&instance->survey);
+                        FOREACH(pid, pids) {
+                                int r = memory_usage_add_process(&instance->survey, world->host.kernel, *pid);
+
+                                if (r < 0)
+                                        return r;
+                        }
                         instance->surveyed_at = now();
                 }
         return 0;

@@ -5,11 +5,11 @@
 #define REMOTE_MEMORY_NOTICED (16 * MIB)
 
 static void report_memory(const Reporter *reporter, Doc parent, const ServicePlan *service, const char *title) {
-        _cleanup_(survey_done) Survey totals = {};
+        _cleanup_(memory_usage_done) MemoryUsage totals = {};
         const World *world = reporter->world;
         const Instance *instance = service->instance;
         const Migration *migration = &instance->migration;
-        const Survey *survey = &instance->survey;
+        const MemoryUsage *survey = &instance->survey;
         Set home = service->policy > POLICY_LOCAL
                            ? unpack(service->policy_nodes)
                            : topology_nodes_of_cpus(&world->host.topology, unpack(service->choice.cpus));
@@ -19,7 +19,8 @@ static void report_memory(const Reporter *reporter, Doc parent, const ServicePla
         doc_string(doc, "policy", memory_policy_name(service->policy));
         doc_set(doc, "nodes", unpack(service->policy_nodes));
 
-        if (instance->whole && instance->cgroup && survey_add_cgroup(&totals, &world->host.root, instance->cgroup) >= 0)
+        if (instance->whole && instance->cgroup &&
+            memory_usage_add_cgroup(&totals, world->host.kernel, instance->cgroup) == FACT_FOUND)
                 survey = &totals;
         list = doc_array(doc, "by_node");
         FOREACH(usage, survey->nodes) {

@@ -114,14 +114,14 @@ static int load_usual_files(RuleSet *set, WriteMonitor *monitor, const char *roo
         return load_folder(set, monitor, FORMAT(path, "%s" RULES_PATH ".d", root), spaces);
 }
 
-int rule_set_load(const Root *root, WriteMonitor *monitor, const char *file, const IdSpaces *spaces, RuleSet *ret) {
+int rule_set_load(const Kernel *kernel, WriteMonitor *monitor, const char *file, const IdSpaces *spaces, RuleSet *ret) {
         _cleanup_(rule_set_done) RuleSet set = {};
         int r;
 
         if (file)
                 r = load_file(&set, monitor, file, false, spaces);
         else
-                r = load_usual_files(&set, monitor, root->path, spaces);
+                r = load_usual_files(&set, monitor, kernel_root(kernel), spaces);
         if (r < 0)
                 return r;
         r = finish(&set, spaces);

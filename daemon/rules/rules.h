@@ -12,7 +12,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "base/root.h"
+#include "kernel/files.h"
 #include "rules/mistakes.h"
 #include "rules/rule.h"
 #include "rules/write-monitor.h"
@@ -39,7 +39,7 @@ typedef struct RuleSet {
 
 /* Reads `file` alone, or, if that is NULL, the usual files under the root. With a monitor, a file that is still being
  * written is a mistake. */
-int rule_set_load(const Root *root, WriteMonitor *monitor, const char *file, const IdSpaces *spaces, RuleSet *ret);
+int rule_set_load(const Kernel *kernel, WriteMonitor *monitor, const char *file, const IdSpaces *spaces, RuleSet *ret);
 /* The same for a text in memory, which must have been through textfile_clean(), and is cut up. */
 int rule_set_from_text(const char *path, char *text, const IdSpaces *spaces, RuleSet *ret);
 void rule_set_done(RuleSet *set);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include <libgen.h>
 
-#include "base/root.h"
+#include "kernel/files.h"
 #include "rules/limits.h"
 #include "rules/textfile.h"
 

@@ -4,8 +4,8 @@
 #include <libgen.h>
 #include <sys/inotify.h>
 
-#include "base/root.h"
 #include "base/text.h"
+#include "kernel/files.h"
 #include "rules/write-monitor.h"
 
 #define EVENTS (IN_CREATE | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_FROM | IN_MOVED_TO | IN_DELETE)

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/instance.h"
-#include "host/units.h"
+#include "workloads/units.h"
 
 #define MEASURING_PERIOD_MIN (500 * USEC_PER_MSEC)
-#define USEC_PER_TICK 10000
 
 Instance *instance_new(const Rule *rule, const char *key) {
         _cleanup_free_ Instance *instance = malloc(sizeof(Instance));
@@ -17,7 +16,7 @@ Instance *instance_new(const Rule *rule, const char *key) {
 void instance_free(Instance *instance) {
         settings_done(&instance->settings);
         target_done(&instance->target);
-        survey_done(&instance->survey);
+        memory_usage_done(&instance->survey);
         vector_done(&instance->members);
         free(instance->migration.nodes);
         free(instance->cpuset);
@@ -49,37 +48,39 @@ int instance_resolve(Instance *instance, const Host *host, const DeviceMatches *
                                instance->unit && unit_instance(instance->unit, name) ? name : NULL, &instance->target);
 
         if (r >= 0 && instance->unit && !instance->resolved)
-                r = unit_read_own_placement(&host->root, instance->unit, &instance->own_placement);
+                r = unit_read_own_placement(host->kernel, instance->unit, &instance->own_placement);
+        if (r < 0)
+                return r;
+        r = instance->cgroup ? cgroup_read_cpuset(host->kernel, instance->cgroup, "cpus", &cpuset) : FACT_ABSENT;
         if (r < 0)
                 return r;
         free(TAKE_PTR(instance->cpuset));
-        if (instance->cgroup && cgroup_read_cpuset(&host->root, instance->cgroup, "cpus", &cpuset) >= 0 &&
-            packed_store(&instance->cpuset, cpuset) < 0)
+        if (r == FACT_FOUND && packed_store(&instance->cpuset, cpuset) < 0)
                 return -ENOMEM;
         instance->resolved = true;
         return 0;
 }
 
-static uint64_t read_cpu_time(const Instance *instance, const Root *root) {
+static uint64_t read_cpu_time(const Instance *instance, const Kernel *kernel) {
         const char *threads = instance->rule->match.threads;
         uint64_t usec = 0;
-        Stat stat;
+        ProcessStat stat;
 
-        if (instance->whole && !threads && cgroup_read_cpu_time(root, instance->cgroup, &usec) >= 0)
+        if (instance->whole && !threads && cgroup_read_cpu_time(kernel, instance->cgroup, &usec) == FACT_FOUND)
                 return usec;
         FOREACH(member, instance->members) {
-                if (!threads && process_read(root, (*member)->stat.id, &stat) >= 0)
+                if (!threads && process_read(kernel, (*member)->stat.id, &stat) == FACT_FOUND)
                         usec += stat.cpu_ticks * USEC_PER_TICK;
                 if (threads)
                         FOREACH(task, (*member)->tasks)
                                 if (comm_matches(threads, task->name) &&
-                                    thread_read(root, (*member)->stat.id, task->tid, &stat) >= 0)
+                                    thread_read(kernel, (*member)->stat.id, task->tid, &stat) == FACT_FOUND)
                                         usec += stat.cpu_ticks * USEC_PER_TICK;
         }
         return usec;
 }
 
-void instance_measure(Instance *instance, const Root *root, usec_t time) {
+void instance_measure(Instance *instance, const Kernel *kernel, usec_t time) {
         uint64_t cpu_time;
 
         instance->survey_age = UINT64_MAX;
@@ -91,7 +92,7 @@ void instance_measure(Instance *instance, const Root *root, usec_t time) {
                 return;
 
         /* Not the pass's time: a slow pass comes here late, and the next sample would then seem small. */
-        cpu_time = read_cpu_time(instance, root);
+        cpu_time = read_cpu_time(instance, kernel);
         time = now();
         /* The sum falls when a process leaves. */
         if (instance->measured_at > 0)
@@ -100,10 +101,15 @@ void instance_measure(Instance *instance, const Root *root, usec_t time) {
                                                                    : MAX(instance->cpu_use, 0);
         instance->cpu_time = cpu_time;
         instance->measured_at = time;
-        instance->pressure = instance->whole ? cgroup_read_pressure(root, instance->cgroup) : -1;
+        if (!instance->whole || cgroup_read_pressure(kernel, instance->cgroup, &instance->pressure) != FACT_FOUND)
+                instance->pressure = -1;
         instance->footprint = 0;
-        FOREACH(member, instance->members)
-                instance->footprint += process_read_footprint(root, (*member)->stat.id);
+        FOREACH(member, instance->members) {
+                uint64_t bytes;
+
+                if (process_read_footprint(kernel, (*member)->stat.id, &bytes) == FACT_FOUND)
+                        instance->footprint += bytes;
+        }
 }
 
 int instance_list_pids(const Instance *instance, Pids *ret) {

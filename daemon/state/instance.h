@@ -4,6 +4,7 @@
 
 #include "host/target.h"
 #include "state/members.h"
+#include "workloads/memory-usage.h"
 
 /* The daemon's progress in moving an instance's pages. */
 typedef struct Migration {
@@ -36,7 +37,7 @@ struct Instance {
         double pressure; /* negative where unknown */
         uint64_t footprint;
 
-        Survey survey;
+        MemoryUsage survey;
         usec_t surveyed_at; /* 0 for never */
         usec_t survey_age;  /* UINT64_MAX if there is no survey of these processes */
         Migration migration;
@@ -53,7 +54,7 @@ bool comm_matches(const char *pattern, const char *comm);
 Instance *task_instance(const Member *member, const Task *task);
 
 int instance_resolve(Instance *instance, const Host *host, const DeviceMatches *matches);
-void instance_measure(Instance *instance, const Root *root, usec_t time);
+void instance_measure(Instance *instance, const Kernel *kernel, usec_t time);
 /* The oldest process first. */
 int instance_list_pids(const Instance *instance, Pids *ret);
 char *instance_title(const Instance *instance, char *buffer, size_t size);

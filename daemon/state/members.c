@@ -37,7 +37,7 @@ Member *members_find(const Members *members, pid_t pid) {
         return found ? *found : NULL;
 }
 
-Member *members_ensure(Members *members, const Stat *stat) {
+Member *members_ensure(Members *members, const ProcessStat *stat) {
         Member *member = members_find(members, stat->id);
 
         if (!member) {
@@ -71,13 +71,17 @@ Task *member_ensure_task(Member *member, pid_t tid, uint64_t start) {
         return task;
 }
 
-static int read_task(Member *member, const Root *root, pid_t tid) {
+static int read_task(Member *member, const Kernel *kernel, pid_t tid) {
         Task *task = vector_find(&member->tasks, &tid, compare_task);
         Set affinity;
-        Stat stat;
+        ProcessStat stat;
+        int r = thread_read(kernel, member->stat.id, tid, &stat);
 
-        if (thread_read(root, member->stat.id, tid, &stat) < 0 || stat.zombie ||
-            thread_read_affinity(root, member->stat.id, tid, &affinity) < 0) {
+        if (r == FACT_FOUND)
+                r = stat.zombie ? FACT_ABSENT : thread_get_affinity(kernel, member->stat.id, tid, &affinity);
+        if (r < 0)
+                return r;
+        if (r == FACT_ABSENT) {
                 if (task)
                         task->seen = false;
                 return 0;
@@ -91,21 +95,23 @@ static int read_task(Member *member, const Root *root, pid_t tid) {
         return packed_is(task->affinity, &affinity) ? 0 : packed_store(&task->affinity, affinity);
 }
 
-int member_read_tasks(Member *member, const Root *root, pid_t tid) {
+int member_read_tasks(Member *member, const Kernel *kernel, pid_t tid) {
         _cleanup_(pids_done) Pids tids = {};
         int r;
 
         if (tid > 0)
-                return read_task(member, root, tid);
+                return read_task(member, kernel, tid);
 
-        r = threads_list(root, member->stat.id, &tids);
+        r = threads_list(kernel, member->stat.id, &tids);
         if (r < 0)
                 return r;
         FOREACH(task, member->tasks)
                 task->seen = vector_find(&tids, &task->tid, pid_compare);
-        FOREACH(id, tids)
-                if (read_task(member, root, *id) < 0)
-                        return -ENOMEM;
+        FOREACH(id, tids) {
+                r = read_task(member, kernel, *id);
+                if (r < 0)
+                        return r;
+        }
         return 0;
 }
 

@@ -6,7 +6,8 @@
  * is free; with anything else it has pinned itself. */
 #pragma once
 
-#include "host/processes.h"
+#include "kernel/process.h"
+#include "workloads/cgroup.h"
 
 typedef struct Claim {
         char *cgroup;        /* if set, every process in it belongs to the family */
@@ -37,7 +38,7 @@ typedef struct Task {
 } Task;
 
 typedef struct Member {
-        Stat stat;
+        ProcessStat stat;
         char *cgroup;
         Strings lineages; /* see Rule.lineage */
         Claim *claim;
@@ -53,13 +54,13 @@ typedef struct Members {
 
 Member *members_find(const Members *members, pid_t pid);
 /* Returns the one that has this pid and start time, new if need be. */
-Member *members_ensure(Members *members, const Stat *stat);
+Member *members_ensure(Members *members, const ProcessStat *stat);
 void member_free(Member *member);
 void members_done(Members *members);
 
 Task *member_ensure_task(Member *member, pid_t tid, uint64_t start);
 /* A `tid` of 0 reads all threads. */
-int member_read_tasks(Member *member, const Root *root, pid_t tid);
+int member_read_tasks(Member *member, const Kernel *kernel, pid_t tid);
 /* `inherited` is what the unit's drop-in gives it, if anything. */
 int member_classify_tasks(Member *member, const Set *online, const Set *unpinned, const PackedSet *inherited);
 bool member_carries_ours(const Member *member);

@@ -145,7 +145,8 @@ void records_count_served(Records *records, const Host *host, const Irq *irq, in
 
         if (!home || record_mobility(record, irq) != MOBILITY_MOVABLE || (record->counted && record->count == count))
                 return;
-        if (count > 0 && irq_read_served(&host->root, &host->topology, irq, &home->cpus, &local, &remote) < 0)
+        if (count > 0 &&
+            irq_read_served(host->kernel, &host->topology, irq, &home->cpus, &local, &remote) != FACT_FOUND)
                 return;
         record->count = count;
         if (record->counted) {
@@ -159,7 +160,7 @@ void records_count_served(Records *records, const Host *host, const Irq *irq, in
 }
 
 Mobility record_mobility(const IrqRecord *record, const Irq *irq) {
-        if (record->probe == PROBE_NONE || irq->mobility == MOBILITY_PER_CPU || irq->mobility == MOBILITY_UNKNOWN)
+        if (record->probe == PROBE_NO_ANSWER || irq->mobility == MOBILITY_PER_CPU || irq->mobility == MOBILITY_UNKNOWN)
                 return irq->mobility;
         return record->probe == PROBE_MOVABLE ? MOBILITY_MOVABLE : MOBILITY_MANAGED;
 }

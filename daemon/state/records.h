@@ -13,12 +13,6 @@ typedef enum Change {
         CHANGE_FOREIGN,
 } Change;
 
-typedef enum Probe {
-        PROBE_NONE,
-        PROBE_MOVABLE,
-        PROBE_IMMOVABLE,
-} Probe;
-
 typedef struct IrqRecord {
         unsigned number;
         uint64_t generation;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/roster.h"
-#include "host/units.h"
+#include "workloads/units.h"
 
 #define ANCESTRY_MAX 256
 
@@ -176,7 +176,7 @@ static int inherit(const Roster *roster, const Members *members, Member *member,
         return 0;
 }
 
-static int match_member(Roster *roster, const State *state, const Root *root, Member *member, int depth) {
+static int match_member(Roster *roster, const State *state, const Kernel *kernel, Member *member, int depth) {
         Member *parent = members_find(&state->members, member->stat.parent);
         Place place;
         int r;
@@ -186,7 +186,7 @@ static int match_member(Roster *roster, const State *state, const Root *root, Me
         member->fresh = false;
         if (parent && (!parent->seen || parent->stat.start > member->stat.start))
                 parent = NULL;
-        r = parent && depth < ANCESTRY_MAX ? match_member(roster, state, root, parent, depth + 1) : 0;
+        r = parent && depth < ANCESTRY_MAX ? match_member(roster, state, kernel, parent, depth + 1) : 0;
         if (r >= 0)
                 r = inherit(roster, &state->members, member, parent);
 
@@ -198,20 +198,22 @@ static int match_member(Roster *roster, const State *state, const Root *root, Me
                 if (length > 0)
                         r = join_instance(service, member, &place, length);
         }
-        return r >= 0 && (member->instances.n > 0 || member->claim) ? member_read_tasks(member, root, 0) : r;
+        return r >= 0 && (member->instances.n > 0 || member->claim) ? member_read_tasks(member, kernel, 0) : r;
 }
 
-static int read_process(State *state, const Root *root, pid_t pid) {
+static int read_process(State *state, const Kernel *kernel, pid_t pid) {
         Member *member = members_find(&state->members, pid);
         char cgroup[PATH_MAX];
-        Stat stat;
+        ProcessStat stat;
+        int r;
 
         if (member)
                 member->seen = member->fresh = false;
-        if (pid <= 1 || process_read(root, pid, &stat) < 0 || stat.kernel)
-                return 0;
-        if (process_read_cgroup(root, pid, cgroup) == -ESRCH || root_shortage(root) < 0)
-                return root_shortage(root);
+        r = pid <= 1 ? FACT_ABSENT : process_read(kernel, pid, &stat);
+        if (r == FACT_FOUND)
+                r = stat.kernel ? FACT_ABSENT : process_read_cgroup(kernel, pid, cgroup);
+        if (r != FACT_FOUND)
+                return r;
 
         member = members_ensure(&state->members, &stat);
         if (!member)
@@ -225,7 +227,7 @@ static int read_process(State *state, const Root *root, pid_t pid) {
         return 0;
 }
 
-static int read_sightings(State *state, const Root *root, const Sightings *sightings) {
+static int read_sightings(State *state, const Kernel *kernel, const Sightings *sightings) {
         int r = 0;
 
         FOREACH(sighting, *sightings) {
@@ -234,22 +236,23 @@ static int read_sightings(State *state, const Root *root, const Sightings *sight
                 if (member && member->fresh)
                         continue;
                 r = r
-                            ?: (member && sighting->tid > 0 ? member_read_tasks(member, root, sighting->tid)
-                                                            : read_process(state, root, sighting->pid));
+                            ?: (member && sighting->tid > 0 ? member_read_tasks(member, kernel, sighting->tid)
+                                                            : read_process(state, kernel, sighting->pid));
         }
         return r;
 }
 
-static int read_all_processes(State *state, const Root *root) {
+static int read_all_processes(State *state, const Kernel *kernel) {
         _cleanup_(pids_done) Pids pids = {};
-        int r = processes_list(root, &pids);
+        int r = processes_list(kernel, &pids);
 
         if (r < 0)
                 return r;
         FOREACH(member, state->members.all)
                 (*member)->seen = vector_find(&pids, &(*member)->stat.id, pid_compare);
+        r = 0;
         FOREACH(pid, pids)
-                r = r ?: read_process(state, root, *pid);
+                r = r ?: read_process(state, kernel, *pid);
         return r;
 }
 
@@ -275,8 +278,8 @@ static int settle_members(const Roster *roster, State *state, const Host *host) 
         int r;
 
         /* The masks were read just now, and the news of a CPU's going may still be on its way. */
-        (void) root_read_list(&host->root, &online, "sys/devices/system/cpu/online");
-        r = root_shortage(&host->root);
+        r = kernel_read_list(host->kernel, &online, "sys/devices/system/cpu/online");
+        r = MIN(r, 0);
 
         FOREACH(slot, members->all) {
                 Member *member = *slot;
@@ -323,7 +326,7 @@ static int settle_instances(Service *service) {
                         vector_remove(&service->instances, i);
                 } else if (instance->cgroup) {
                         free(TAKE_PTR(instance->cgroup));
-                        survey_done(&instance->survey);
+                        memory_usage_done(&instance->survey);
                         instance->surveyed_at = instance->measured_at = 0;
                         instance->cpu_use = instance->pressure = -1;
                 }
@@ -331,14 +334,18 @@ static int settle_instances(Service *service) {
         return service->instances.n > 0 || ensure_instance(service, "", NULL) ? 0 : -ENOMEM;
 }
 
-static Set read_unpinned(const Host *host) {
+static int read_unpinned(const Host *host, Set *ret) {
         Set cpus = set_minus(host->topology.online, set_or(host->isolation.unscheduled, host->isolation.partitions)),
             first;
+        int r = thread_get_affinity(host->kernel, 1, 1, &first);
 
+        if (r < 0)
+                return r;
         /* CPUAffinity= in system.conf narrows what every service starts with. */
-        if (thread_read_affinity(&host->root, 1, 1, &first) >= 0 && set_overlaps(cpus, first))
+        if (r == FACT_FOUND && set_overlaps(cpus, first))
                 cpus = set_and(cpus, first);
-        return set_empty(cpus) ? host->topology.online : cpus;
+        *ret = set_empty(cpus) ? host->topology.online : cpus;
+        return 0;
 }
 
 int roster_update(Roster *roster, State *state, const Host *host, const Sightings *sightings) {
@@ -352,11 +359,13 @@ int roster_update(Roster *roster, State *state, const Host *host, const Sighting
                         (*instance)->members.n = 0;
                         (*instance)->overridden = false;
                 }
-        roster->unpinned = read_unpinned(host);
+        r = read_unpinned(host, &roster->unpinned);
+        if (r < 0)
+                return r;
 
-        r = sightings ? read_sightings(state, &host->root, sightings) : read_all_processes(state, &host->root);
+        r = sightings ? read_sightings(state, host->kernel, sightings) : read_all_processes(state, host->kernel);
         FOREACH(member, state->members.all)
-                r = r ?: match_member(roster, state, &host->root, *member, 0);
+                r = r ?: match_member(roster, state, host->kernel, *member, 0);
         r = r ?: settle_members(roster, state, host) ?: gather_members(roster, &state->members);
         FOREACH(service, roster->services)
                 r = r ?: settle_instances(service);
@@ -394,7 +403,7 @@ static int list_unit(Roster *roster, const char *unit) {
         return 0;
 }
 
-int roster_list_units(Roster *roster, const Root *root, const DropIns *existing) {
+int roster_list_units(Roster *roster, const Kernel *kernel, const DropIns *existing) {
         _cleanup_(strings_done) Strings units = {};
         bool listed = false;
         int r = 0;
@@ -406,8 +415,9 @@ int roster_list_units(Roster *roster, const Root *root, const DropIns *existing)
                         (*instance)->listed = (*instance)->resolved = false;
                 if (!sets_policy_for_unit(service->rule))
                         continue;
-                if (!listed && units_list(root, &units) < 0)
-                        return -ENOMEM;
+                r = listed ? 0 : units_list(kernel, &units);
+                if (r < 0)
+                        return r;
                 listed = true;
 
                 /* A unit may be made later, by a package or by systemd-run; so may a template. */
@@ -432,7 +442,7 @@ int roster_resolve(Roster *roster, const Host *host, const DeviceMatches *matche
 
                         if (r < 0)
                                 return r;
-                        instance_measure(*instance, &host->root, time);
+                        instance_measure(*instance, host->kernel, time);
                 }
         return 0;
 }

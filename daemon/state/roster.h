@@ -31,7 +31,7 @@ int roster_set_rules(Roster *roster, State *state, const RuleSet *rules);
 /* NULL `sightings` reads every process. */
 int roster_update(Roster *roster, State *state, const Host *host, const Sightings *sightings);
 /* Adds the installed units that need a drop-in before they start. */
-int roster_list_units(Roster *roster, const Root *root, const DropIns *existing);
+int roster_list_units(Roster *roster, const Kernel *kernel, const DropIns *existing);
 /* Resolves the new instances' targets, or all, and measures them. */
 int roster_resolve(Roster *roster, const Host *host, const DeviceMatches *matches, bool all, usec_t time);
 

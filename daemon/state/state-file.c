@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "state/state-file.h"
 #include "base/log.h"
-#include "host/units.h"
+#include "workloads/units.h"
 
 /* One damaged file must not cost the originals. */
 #define STATE_COPY_PATH STATE_DIRECTORY "/state.copy.json"
@@ -237,7 +237,7 @@ static int read_claim(json_object *entry, Members *members) {
 }
 
 static int read_member(json_object *entry, Members *members) {
-        Stat stat = { .id = (pid_t) field_int(entry, "pid"), .start = field_int(entry, "start") };
+        ProcessStat stat = { .id = (pid_t) field_int(entry, "pid"), .start = field_int(entry, "start") };
         uint64_t claim = field_int(entry, "claim");
         Member *member;
 
@@ -349,23 +349,23 @@ int state_parse(const char *text, const Topology *topology, State *ret) {
         return 0;
 }
 
-static void set_aside(const Root *root, const char *path, int error) {
-        _cleanup_close_ int folder = root_open_confined(root, STATE_DIRECTORY, O_PATH | O_DIRECTORY, 0);
+static void set_aside(const Kernel *kernel, const char *path, int error) {
+        _cleanup_close_ int folder = kernel_open_confined(kernel, STATE_DIRECTORY, O_PATH | O_DIRECTORY, 0);
         char name[NAME_MAX];
 
         FORMAT(name, "%s.%s", last_component(path), error == -EPROTONOSUPPORT ? "newer" : "damaged");
         (void) renameat(folder, last_component(path), folder, name);
-        log_warning("%s/%s %s; it is kept as %s.", root->path, path,
+        log_warning("%s/%s %s; it is kept as %s.", kernel_root(kernel), path,
                     error == -EPROTONOSUPPORT ? "is from a later version of numatune" : "is damaged", name);
 }
 
-int state_load(const Root *root, const Topology *topology, bool owner, State *ret) {
+int state_load(const Kernel *kernel, const Topology *topology, bool owner, State *ret) {
         static const char *const paths[] = { STATE_PATH, STATE_COPY_PATH };
         bool lost = false;
 
         FOREACH_ARRAY(path, paths) {
                 _cleanup_free_ char *text = NULL;
-                int r = root_read_text(root, &text, "%s", *path);
+                int r = kernel_load_file(kernel, &text, "%s", *path);
 
                 if (r >= 0)
                         r = state_parse(text, topology, ret);
@@ -374,7 +374,7 @@ int state_load(const Root *root, const Topology *topology, bool owner, State *re
                 if (r >= 0 || is_shortage(r))
                         return r;
                 if (r != -ENOENT && r != -ENOTDIR && owner) {
-                        set_aside(root, *path, r);
+                        set_aside(kernel, *path, r);
                         lost = true;
                 }
         }
@@ -385,7 +385,7 @@ int state_load(const Root *root, const Topology *topology, bool owner, State *re
         return 0;
 }
 
-int state_store(State *state, const Root *root) {
+int state_store(State *state, const Kernel *kernel) {
         _cleanup_(json_object_putp) json_object *document = NULL;
         const char *text;
         int r;
@@ -398,12 +398,12 @@ int state_store(State *state, const Root *root) {
         text = document_text(document, false);
         if (!text)
                 return -ENOMEM;
-        r = root_replace_file(root, STATE_PATH, text);
+        r = kernel_replace_file(kernel, STATE_PATH, text);
         if (r < 0)
                 return r;
         /* An outdated copy would be worse than none. */
-        if (root_replace_file(root, STATE_COPY_PATH, text) < 0)
-                (void) root_remove(root, STATE_COPY_PATH, 0);
+        if (kernel_replace_file(kernel, STATE_COPY_PATH, text) < 0)
+                (void) kernel_remove(kernel, STATE_COPY_PATH, 0);
 
         FOREACH(record, state->records.irqs)
                 record->original_saved = record->original;

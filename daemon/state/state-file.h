@@ -13,6 +13,6 @@ int state_serialize(const State *state, json_object **ret);
 
 /* Falls back on the second copy, and on an empty state. The `owner` of the lock also says so, and
  * sets aside what it cannot read. */
-int state_load(const Root *root, const Topology *topology, bool owner, State *ret);
+int state_load(const Kernel *kernel, const Topology *topology, bool owner, State *ret);
 /* Does nothing if nothing changed. Afterwards, every original counts as saved. */
-int state_store(State *state, const Root *root);
+int state_store(State *state, const Kernel *kernel);

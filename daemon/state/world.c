@@ -12,9 +12,9 @@ int world_open(World *world, const char *root, const char *config) {
         IdSpaces spaces = topology_id_spaces(&host->topology);
         r = replace_string(&world->config, config);
         if (r >= 0)
-                r = rule_set_load(&host->root, world->monitor, config, &spaces, &world->rules);
+                r = rule_set_load(host->kernel, world->monitor, config, &spaces, &world->rules);
         if (r >= 0)
-                r = irqbalance_refresh(&world->irqbalance, &host->root, world->monitor, &host->topology,
+                r = irqbalance_refresh(&world->irqbalance, host->kernel, world->monitor, &host->topology,
                                        &(IrqbalanceRequest){});
         if (r < 0)
                 return log_error_errno(r, "Cannot read the rules");
@@ -29,7 +29,7 @@ void world_forget_rules(World *world) {
 
 int world_load_state(World *world, bool owner) {
         State state;
-        int r = state_load(&world->host.root, &world->host.topology, owner, &state);
+        int r = state_load(world->host.kernel, &world->host.topology, owner, &state);
 
         if (r < 0)
                 return r;
@@ -56,7 +56,7 @@ void world_done(World *world) {
 int world_reload_rules(World *world) {
         _cleanup_(rule_set_done) RuleSet rules = {};
         IdSpaces spaces = topology_id_spaces(&world->host.topology);
-        int r = rule_set_load(&world->host.root, world->monitor, world->config, &spaces, &rules);
+        int r = rule_set_load(world->host.kernel, world->monitor, world->config, &spaces, &rules);
 
         if (r < 0)
                 return r;
@@ -75,7 +75,7 @@ int world_reload_rules(World *world) {
 static int refresh_irqbalance(World *world) {
         const IrqbalanceFlags *flags = &world->irqbalance.in_force.flags;
         State *state = &world->state;
-        int r = irqbalance_refresh(&world->irqbalance, &world->host.root, world->monitor, &world->host.topology,
+        int r = irqbalance_refresh(&world->irqbalance, world->host.kernel, world->monitor, &world->host.topology,
                                    &state->irqbalance);
 
         if (r < 0)
@@ -125,7 +125,7 @@ static int refresh_services(World *world, Stale stale, usec_t time) {
         if ((stale & STALE_RULES) && !world->services_off)
                 r = roster_set_rules(roster, &world->state, &world->rules);
         if (r >= 0 && (stale & STALE_UNITS))
-                r = roster_list_units(roster, &world->host.root, &world->state.drop_ins);
+                r = roster_list_units(roster, world->host.kernel, &world->state.drop_ins);
         if (r >= 0 && ((stale & (STALE_PROCESSES | STALE_UNITS)) || world->sightings.n > 0))
                 r = roster_update(roster, &world->state, &world->host,
                                   stale & STALE_PROCESSES ? NULL : &world->sightings);
@@ -156,28 +156,22 @@ int world_refresh(World *world, usec_t time) {
         Stale stale = world->stale = with_consequences(world->stale);
         int r = 0;
 
-        root_reset_shortage(&host->root);
         if (stale & STALE_TOPOLOGY)
                 r = host_read_topology(host);
         if (r >= 0 && (stale & STALE_ISOLATION))
-                r = isolation_read(&host->root, &host->topology, &host->isolation);
+                r = isolation_read(host->kernel, &host->topology, &host->isolation);
         if (r >= 0 && (stale & STALE_DEVICES))
-                r = host_read_inventory(host) ?: root_shortage(&host->root);
+                r = host_read_inventory(host);
         if (r >= 0 && (stale & STALE_DEVICES))
                 r = records_sync(&world->state.records, &host->inventory);
         if (r >= 0 && (stale & STALE_IRQBALANCE))
-                r = root_shortage(&host->root) ?: refresh_irqbalance(world);
+                r = refresh_irqbalance(world);
         if (r >= 0 && (stale & STALE_SELECTORS))
                 r = device_matches_build(host, &world->rules, &world->matches);
         if (r >= 0)
                 r = refresh_services(world, stale, time);
         if (r >= 0 && world->roster.services.n > 0 && ((stale & STALE_PROCESSES) || world->state.drop_ins.n > 0))
                 r = host_read_memory(host, time);
-        if (root_shortage(&host->root) < 0) {
-                /* Instances keep what they once read from their unit's files. */
-                world_forget_rules(world);
-                return root_shortage(&host->root);
-        }
         if (r < 0)
                 return r;
 

@@ -25,7 +25,7 @@ void watch_irqbalance_files(Watch *watch) {
 
                 watch->folders[i] = sd_event_source_disable_unref(watch->folders[i]);
                 (void) sd_event_add_inotify(watch->event, &watch->folders[i],
-                                            FORMAT(path, "%s/%s", watch->world->host.root.path, folders[i]),
+                                            FORMAT(path, "%s/%s", kernel_root(watch->world->host.kernel), folders[i]),
                                             IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_DELETE | IN_ONLYDIR,
                                             on_change, watch);
         }

@@ -2,29 +2,14 @@
 /* The proc connector. While anyone listens, every fork on the host builds a message, so it is open
  * only while there are service rules. */
 
-#include <arpa/inet.h>
-#include <linux/cn_proc.h>
-#include <linux/connector.h>
-#include <linux/filter.h>
-#include <sys/socket.h>
-
+#include "kernel/process-events.h"
 #include "watch/sources.h"
 
-#define EVENT_OFFSET (NLMSG_HDRLEN + sizeof(struct cn_msg))
+#define EVENTS_PER_TURN 512
 /* Events wait in the socket for this long, so that a fork storm wakes us in batches. */
 #define REST (20 * USEC_PER_MSEC)
 /* Past this, reading every process is cheaper. */
 #define SIGHTINGS_MAX 4096
-
-/* The kernel gives these fixed inode numbers. */
-#define INITIAL_USER_NAMESPACE 0xeffffffdU
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
-
-/* The kernel's headers have spelled these in more than one way. */
-#define EVENT_FORK 0x1U
-#define EVENT_EXEC 0x2U
-#define EVENT_COMM 0x200U
-#define EVENT_EXIT 0x80000000U
 
 static void sight(Watch *watch, pid_t pid, pid_t tid) {
         Sightings *sightings = &watch->world->sightings;
@@ -63,76 +48,49 @@ static void rest(Watch *watch) {
                 (void) sd_event_source_set_enabled(watch->processes.source, SD_EVENT_OFF);
 }
 
-static void handle(Watch *watch, char *datagram, size_t size) {
-        struct proc_event event = {};
+static void handle(Watch *watch, const ProcessEvent *event) {
+        pid_t tid = event->tid, pid = event->pid;
 
-        if (size <= EVENT_OFFSET)
-                return;
-        memcpy(&event, datagram + EVENT_OFFSET, MIN(size - EVENT_OFFSET, sizeof(event)));
-        rest(watch);
-
-        /* Every kind of event starts with a thread and its process. */
-        pid_t tid = event.event_data.exec.process_pid, pid = event.event_data.exec.process_tgid;
-        switch ((unsigned) event.what) {
-        case EVENT_FORK:
-                tid = event.event_data.fork.child_pid;
-                pid = event.event_data.fork.child_tgid;
-                if (is_of_interest(watch, tid == pid ? event.event_data.fork.parent_tgid : pid))
+        switch (event->kind) {
+        case PROCESS_FORKED:
+                if (is_of_interest(watch, tid == pid ? event->parent_pid : pid))
                         sight(watch, pid, tid == pid ? 0 : tid);
                 break;
-        case EVENT_EXEC:
+        case PROCESS_EXECUTED:
                 sight(watch, pid, 0);
                 break;
-        case EVENT_COMM:
+        case PROCESS_RENAMED:
                 /* systemd names its child "(nginx)" before it has set that child's CPUs. */
-                if (tid == pid ? event.event_data.comm.comm[0] != '(' : is_of_interest(watch, pid))
+                if (tid == pid ? event->name[0] != '(' : is_of_interest(watch, pid))
                         sight(watch, pid, tid == pid ? 0 : tid);
                 break;
-        default:
+        case PROCESS_EXITED:
                 if (members_find(&watch->world->state.members, pid))
                         sight(watch, pid, tid == pid ? 0 : tid);
+                break;
+        case PROCESS_EVENTS_LOST:
+                watch->on_stale(watch->userdata, STALE_PROCESSES, NULL);
         }
 }
 
-static int send_operation(int fd, enum proc_cn_mcast_op operation) {
-        struct nlmsghdr header = { .nlmsg_len = EVENT_OFFSET + sizeof(operation), .nlmsg_type = NLMSG_DONE };
-        struct cn_msg message = { .id = { CN_IDX_PROC, CN_VAL_PROC }, .len = sizeof(operation) };
-        struct iovec parts[] = { { &header, NLMSG_HDRLEN },
-                                 { &message, sizeof(message) },
-                                 { &operation, sizeof(operation) } };
+static int on_events(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        Watch *watch = userdata;
+        ProcessEvent event;
 
-        return sendmsg(fd, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = ELEMENTSOF(parts) }, 0) < 0
-                       ? negative_errno()
-                       : 0;
-}
-
-static void filter_events(int fd) {
-        struct sock_filter program[] = {
-                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, EVENT_OFFSET),
-                BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, htonl(EVENT_FORK | EVENT_EXEC | EVENT_COMM | EVENT_EXIT), 0, 1),
-                BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
-                BPF_STMT(BPF_RET | BPF_K, 0),
-        };
-
-        (void) setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &(struct sock_fprog){ ELEMENTSOF(program), program },
-                          sizeof(struct sock_fprog));
-}
-
-static bool is_in_initial_namespace(const Root *root, const char *kind, ino_t initial) {
-        struct stat st;
-
-        return root_stat(root, &st, "proc/self/ns/%s", kind) < 0 || st.st_ino == initial;
+        rest(watch);
+        for (int i = 0; i < EVENTS_PER_TURN && process_events_next(watch->world->host.kernel, fd, &event) > 0; i++)
+                handle(watch, &event);
+        return 0;
 }
 
 int watch_processes(Watch *watch, bool on) {
-        const Root *root = &watch->world->host.root;
         int r, fd;
 
         if (!on) {
-                /* Closing alone would leave the kernel building messages. */
-                if (watch->processes.source)
-                        (void) send_operation(sd_event_source_get_io_fd(watch->processes.source), PROC_CN_MCAST_IGNORE);
+                fd = watch->processes.source ? sd_event_source_get_io_fd(watch->processes.source) : -1;
                 listener_close(&watch->processes);
+                if (fd >= 0)
+                        process_events_close(watch->world->host.kernel, fd);
                 watch->connector_rest = sd_event_source_disable_unref(watch->connector_rest);
                 watch->connector_tried = false;
                 return 0;
@@ -141,18 +99,14 @@ int watch_processes(Watch *watch, bool on) {
                 return 0;
 
         watch->connector_tried = true;
-        /* From a container, the kernel would ignore the request without a word. */
-        if (!is_in_initial_namespace(root, "pid", INITIAL_PID_NAMESPACE) ||
-            !is_in_initial_namespace(root, "user", INITIAL_USER_NAMESPACE))
-                return -EOPNOTSUPP;
-        watch->processes = (Listener){ watch, .handle = handle, .lost = STALE_PROCESSES };
-        r = listener_open(&watch->processes, NETLINK_CONNECTOR, CN_IDX_PROC);
-        if (r >= 0)
-                r = sd_event_add_time_relative(watch->event, &watch->connector_rest, CLOCK_MONOTONIC, REST,
-                                               USEC_PER_MSEC, on_rested, watch);
-        if (r < 0)
+        fd = process_events_open(watch->world->host.kernel);
+        if (fd < 0)
+                return fd;
+        r = sd_event_add_io(watch->event, &watch->processes.source, fd, EPOLLIN, on_events, watch);
+        if (r < 0) {
+                process_events_close(watch->world->host.kernel, fd);
                 return r;
-        fd = sd_event_source_get_io_fd(watch->processes.source);
-        filter_events(fd);
-        return send_operation(fd, PROC_CN_MCAST_LISTEN);
+        }
+        return sd_event_add_time_relative(watch->event, &watch->connector_rest, CLOCK_MONOTONIC, REST, USEC_PER_MSEC,
+                                          on_rested, watch);
 }

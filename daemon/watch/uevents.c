@@ -27,7 +27,7 @@ static void handle(Watch *watch, char *datagram, size_t size) {
         }
 
         if (streq(subsystem, "cpu") || streq(subsystem, "node") ||
-            (streq(subsystem, "memory") && topology_changed(&host->topology, &host->root)))
+            (streq(subsystem, "memory") && topology_changed(&host->topology, host->kernel)))
                 watch->on_stale(watch->userdata, STALE_TOPOLOGY, "");
         else if (!strstr(path, "/virtual/") && concerns_interrupts(action, subsystem))
                 watch->on_stale(watch->userdata, STALE_DEVICES, pci_address_in_path(path, address) ? address : NULL);

@@ -76,7 +76,7 @@ static void note_failure(int r, const char *what) {
 
 void watch_start(Watch *watch) {
         watch_irqbalance_files(watch);
-        if (!watch->world->host.root.live)
+        if (!kernel_is_live(watch->world->host.kernel))
                 return;
         note_failure(watch_uevents(watch), "device events");
         note_failure(watch_links(watch), "link events");
@@ -92,7 +92,7 @@ void watch_follow_rules(Watch *watch) {
         const World *world = watch->world;
         bool services = world->rules.services.n + world->state.registrations.n > 0, routes = false;
 
-        if (!world->host.root.live)
+        if (!kernel_is_live(world->host.kernel))
                 return;
         FOREACH(rule, world->rules.devices)
                 routes |= rule_follows_routes(*rule);

@@ -5,9 +5,9 @@
 
 #include "fuzz.h"
 #include "host/interrupts.h"
-#include "host/route.h"
 #include "host/stack.h"
-#include "host/units.h"
+#include "kernel/network.h"
+#include "workloads/units.h"
 
 static int input = -1;
 
@@ -33,39 +33,41 @@ static void read_machine(const Host *host) {
         Isolation isolation;
         NodeMemory memory;
 
-        require(isolation_read(&host->root, &host->topology, &isolation) >= 0 &&
+        require(isolation_read(host->kernel, &host->topology, &isolation) >= 0 &&
                 set_within(isolation.unscheduled, isolation.isolcpus));
-        require(node_memory_read(&host->root, 0, &memory) >= 0 && memory.foreign_share <= 1);
-        require(route_find_links(&host->root, "192.0.2.1", &links) >= 0 && links.n <= 1);
+        require(node_memory_read(host->kernel, 0, &memory) >= 0 && memory.foreign_share <= 1);
+        require(route_find_links(host->kernel, "192.0.2.1", &links) >= 0 && links.n <= 1);
         require(stack_find_file(host, "/", &found) >= 0);
-        (void) irq_read_served(&host->root, &host->topology, &(Irq){}, &host->topology.online, &local, &remote);
+        require(irq_read_served(host->kernel, &host->topology, &(Irq){}, &host->topology.online, &local, &remote) >= 0);
 }
 
-static void read_service(const Root *root) {
-        _cleanup_(survey_done) Survey survey = {};
+static void read_service(const Kernel *kernel) {
+        _cleanup_(memory_usage_done) MemoryUsage survey = {};
         const char *own_placement;
         char cgroup[PATH_MAX];
-        uint64_t usec;
+        uint64_t usec, bytes;
+        double pressure;
         Set cpus;
 
-        require(process_read_cgroup(root, 2, cgroup) >= 0 && cgroup[0] == '/');
-        require(survey_add_process(&survey, root, 2) >= 0 && survey_add_cgroup(&survey, root, "/a") >= 0);
-        require(unit_read_own_placement(root, "a.service", &own_placement) >= 0);
-        (void) thread_read_affinity(root, 2, 2, &cpus);
-        (void) process_read_footprint(root, 2);
-        (void) cgroup_read_cpuset(root, cgroup, "cpus", &cpus);
-        (void) cgroup_read_cpu_time(root, "/a", &usec);
-        (void) cgroup_read_pressure(root, "/a");
+        require(process_read_cgroup(kernel, 2, cgroup) >= 0 && cgroup[0] == '/');
+        require(memory_usage_add_process(&survey, kernel, 2) >= 0 &&
+                memory_usage_add_cgroup(&survey, kernel, "/a") >= 0);
+        require(unit_read_own_placement(kernel, "a.service", &own_placement) >= 0);
+        require(thread_get_affinity(kernel, 2, 2, &cpus) >= 0);
+        require(process_read_footprint(kernel, 2, &bytes) >= 0);
+        require(cgroup_read_cpuset(kernel, cgroup, "cpus", &cpus) >= 0);
+        require(cgroup_read_cpu_time(kernel, "/a", &usec) >= 0);
+        require(cgroup_read_pressure(kernel, "/a", &pressure) >= 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         _cleanup_(host_done) Host host = HOST_CLOSED;
 
         input = memfd_create("input", MFD_CLOEXEC);
-        require(input >= 0 && write(input, data, size) == (ssize_t) size && root_open(&host.root, P_tmpdir) >= 0);
+        require(input >= 0 && write(input, data, size) == (ssize_t) size && kernel_open(P_tmpdir, &host.kernel) >= 0);
         fixture_topology(&host.topology, 2, 1, 2, 2);
         read_machine(&host);
-        read_service(&host.root);
+        read_service(host.kernel);
         close(TAKE_FD(input));
         return 0;
 }

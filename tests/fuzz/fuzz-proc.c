@@ -17,10 +17,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         char unit[NAME_MAX + 1], address[PCI_ADDRESS_SIZE];
         Mapping mapping;
         uint64_t bytes;
-        Stat stat;
+        ProcessStat stat;
         int node;
 
-        (void) stat_parse(text, &stat);
+        (void) process_stat_parse(text, &stat);
         (void) pci_address_in_path(text, address);
         if (mapping_parse(text, &mapping) >= 0)
                 while (mapping_next_node(&mapping, &node, &bytes))

@@ -4,12 +4,13 @@
 #include "fuzz.h"
 
 int main(int argc, char *argv[]) {
-        _cleanup_(root_done) Root corpus = ROOT_CLOSED;
+        _cleanup_(kernel_unrefp) Kernel *corpus = NULL;
         _cleanup_(strings_done) Strings names = {};
 
-        require(argc == 2 && root_open(&corpus, argv[1]) >= 0 && root_list(&corpus, &names, ".") >= 0 && names.n > 0);
+        require(argc == 2 && kernel_open(argv[1], &corpus) >= 0 && kernel_list(corpus, &names, ".") >= 0 &&
+                names.n > 0);
         FOREACH(name, names) {
-                _cleanup_close_ int fd = root_open_file(&corpus, "%s", *name);
+                _cleanup_close_ int fd = kernel_open_file(corpus, "%s", *name);
                 _cleanup_free_ char *data = NULL;
                 size_t size;
 

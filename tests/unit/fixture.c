@@ -38,7 +38,8 @@ void fixture_topology(Topology *topology, int n_nodes, int nodes_per_socket, int
 
 void fixture_world(World *world, int n_nodes, int nodes_per_socket, int cores_per_node, int threads) {
         *world = WORLD_CLOSED;
-        must(replace_string(&world->host.root.path, "/nonexistent") >= 0);
+        /* The folder of descriptors stands for a tree with nothing in it. */
+        must(kernel_open("/proc/self/fdinfo", &world->host.kernel) >= 0);
         fixture_topology(&world->host.topology, n_nodes, nodes_per_socket, cores_per_node, threads);
         world->roster.unpinned = world->host.topology.online;
 }

@@ -4,8 +4,13 @@ fixture = declare_dependency(
         include_directories: include_directories('.'),
         dependencies: layer['report'])
 
-foreach name: ['base', 'host', 'list', 'planner', 'rules', 'services']
-        test(name, executable('test-' + name, 'test-' + name + '.c', dependencies: [fixture, layer['apply'], cmocka]),
+tree = declare_dependency(
+        link_with: static_library('tree', 'tree.c', dependencies: [fixture, cmocka]),
+        dependencies: dependency('threads'))
+
+foreach name: ['base', 'host', 'kernel', 'list', 'planner', 'rules', 'services']
+        test(name, executable('test-' + name, 'test-' + name + '.c',
+                              dependencies: [tree, fixture, layer['apply'], cmocka]),
              timeout: 120)
 endforeach
 

@@ -117,16 +117,18 @@ int __wrap_hwloc_topology_load(hwloc_topology_t topology) {
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 static Picture take_picture(const Manager *manager) {
-        const Root *root = &manager->world.host.root;
+        const Kernel *kernel = manager->world.host.kernel;
         Picture picture = { .n_members = manager->world.state.members.all.n,
                             .n_registrations = manager->world.state.registrations.n };
 
         spared = true;
         for (unsigned irq = 0; irq < IRQS_MAX; irq++)
-                (void) root_read_value(root, picture.affinities[irq], sizeof(picture.affinities[irq]),
-                                       "proc/irq/%u/smp_affinity_list", irq);
-        (void) root_read_value(root, picture.steering, sizeof(picture.steering),
-                               "sys/class/net/eth1/queues/tx-0/xps_cpus");
+                if (kernel_read_value(kernel, picture.affinities[irq], sizeof(picture.affinities[irq]),
+                                      "proc/irq/%u/smp_affinity_list", irq) < 0)
+                        abort();
+        if (kernel_read_value(kernel, picture.steering, sizeof(picture.steering),
+                              "sys/class/net/eth1/queues/tx-0/xps_cpus") < 0)
+                abort();
         spared = false;
         return picture;
 }

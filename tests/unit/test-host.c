@@ -2,9 +2,12 @@
 #include <netlink/genl/genl.h>
 
 #include "host/interrupts.h"
-#include "host/netdev.h"
 #include "host/queues.h"
+#include "kernel/live.h"
 #include "test.h"
+#include "tree.h"
+
+#define CPU_FOLDER "sys/devices/system/cpu"
 
 static void test_queue_names(void **state) {
         static const struct {
@@ -75,15 +78,16 @@ static void test_counters_wrap_and_restart(void **state) {
 }
 
 static void test_stat_with_a_hostile_name(void **state) {
-        Stat stat;
+        ProcessStat stat;
 
-        assert_int_equal(stat_parse("42 (a) R 1 (b) S 7 0 0 0 0 2097152 0 0 0 0 1 2 3 4 0 0 0 0 999 0 5", &stat), 0);
+        assert_int_equal(
+                process_stat_parse("42 (a) R 1 (b) S 7 0 0 0 0 2097152 0 0 0 0 1 2 3 4 0 0 0 0 999 0 5", &stat), 0);
         assert_string_equal(stat.name, "a) R 1 (b");
         assert_int_equal(stat.parent, 7);
         assert_int_equal(stat.start, 999);
         assert_int_equal(stat.cpu_ticks, 10);
         assert_true(stat.kernel);
-        assert_int_equal(stat_parse("42 (cut) S 7 0", &stat), -EBADMSG);
+        assert_int_equal(process_stat_parse("42 (cut) S 7 0", &stat), -EBADMSG);
 }
 
 static void test_numa_maps(void **state) {
@@ -133,10 +137,48 @@ static void test_netlink_joins_queues_to_interrupts(void **state) {
         add_reply(&map, 11, (uint32_t[]){ 2, 8195, 57, 900 });
         assert_int_equal(map.n, 2);
         assert_int_equal(map.items[0].queue, 3);
-        assert_int_equal(map.items[0].direction, DIRECTION_TX);
+        assert_true(map.items[0].transmit);
         assert_int_equal(map.items[0].irq, 57);
         assert_int_equal(map.items[0].thread, 900);
         assert_int_equal(map.items[1].irq, 0);
+}
+
+/* Two sockets of two CPUs, with the numbers that a Kunpeng 920's firmware gives them. */
+static void put_sockets(const Kernel *kernel) {
+        tree_put(kernel, "0-3\n", CPU_FOLDER "/online");
+        tree_put(kernel, "", "proc/cpuinfo");
+        for (int cpu = 0; cpu < 4; cpu++) {
+                char mask[8];
+
+                tree_put(kernel, cpu < 2 ? "36\n" : "8442\n", CPU_FOLDER "/cpu%d/topology/physical_package_id", cpu);
+                tree_put(kernel, cpu < 2 ? "3\n" : "c\n", CPU_FOLDER "/cpu%d/topology/core_siblings", cpu);
+                tree_put(kernel, FORMAT(mask, "%x\n", 1 << cpu), CPU_FOLDER "/cpu%d/topology/thread_siblings", cpu);
+        }
+}
+
+static void test_sockets_may_have_any_number(void **state) {
+        _cleanup_(topology_done) Topology topology = {};
+
+        put_sockets(*state);
+        assert_int_equal(topology_read(*state, &topology), 0);
+        assert_int_equal(topology.cpus[3].package, 8442);
+        assert_set(topology_sockets_of(&topology, set_of(0)), "0-1");
+        assert_set(topology_sockets_of(&topology, set_of(3)), "2-3");
+        assert_set(topology_sockets_of(&topology, fixture_set("1-2")), "0-3");
+}
+
+static void test_the_topology_is_whole_or_fails_when_descriptors_are_short(void **state) {
+        int r = 0;
+
+        put_sockets(*state);
+        for (int n = 0; n < 12; n++) {
+                _cleanup_(topology_done) Topology topology = {};
+
+                spare_descriptors(n);
+                r = topology_read(*state, &topology);
+                assert_true(r == -EMFILE || (r == 0 && topology.cpus[3].package == 8442));
+        }
+        assert_int_equal(r, 0);
 }
 
 int main(void) {
@@ -148,6 +190,8 @@ int main(void) {
                 cmocka_unit_test(test_numa_maps),
                 cmocka_unit_test(test_units_of_a_cgroup_end_at_the_first_that_is_no_slice),
                 cmocka_unit_test(test_netlink_joins_queues_to_interrupts),
+                tree_test(test_sockets_may_have_any_number),
+                tree_test(test_the_topology_is_whole_or_fails_when_descriptors_are_short),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,7 +14,7 @@ static int set_up(void **state) {
         Scene *scene = *state = calloc(1, sizeof(Scene));
 
         scene->online = fixture_set("0-7");
-        scene->member = members_ensure(&scene->members, &(Stat){ .id = 100, .start = 5 });
+        scene->member = members_ensure(&scene->members, &(ProcessStat){ .id = 100, .start = 5 });
         scene->member->claim = members_add_claim(&scene->members, NULL, scene->online);
         return packed_store(&ours, fixture_set("4-7")) ?: claim_add(scene->member->claim, ours);
 }
@@ -62,7 +62,7 @@ static void test_a_reused_id_inherits_nothing(void **state) {
 
         assert_int_equal(observe(scene, 101, 6, "2"), TASK_PINNED);
         assert_int_equal(observe(scene, 101, 900, "4-7"), TASK_OURS);
-        scene->member = members_ensure(&scene->members, &(Stat){ .id = 100, .start = 901 });
+        scene->member = members_ensure(&scene->members, &(ProcessStat){ .id = 100, .start = 901 });
         assert_null(scene->member->claim);
         assert_int_equal(observe(scene, 100, 901, "4-7"), TASK_PINNED);
 }
@@ -70,11 +70,13 @@ static void test_a_reused_id_inherits_nothing(void **state) {
 static void test_cpu_time_is_dated_when_it_is_read(void **unused) {
         _cleanup_(instance_freep) Instance *instance = instance_new(&(Rule){}, "");
         usec_t start = now();
+        _cleanup_(kernel_unrefp) Kernel *kernel = NULL;
         Member member = {};
 
+        assert_int_equal(kernel_open("/proc/self/fdinfo", &kernel), 0);
         assert_non_null(instance);
         assert_int_equal(vector_append(&instance->members, &member), 0);
-        instance_measure(instance, &ROOT_CLOSED, start - USEC_PER_SEC);
+        instance_measure(instance, kernel, start - USEC_PER_SEC);
         assert_true(instance->measured_at >= start);
 }
 

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
+/* Connections, from sock_diag. */
+
 #include <linux/inet_diag.h>
 #include <linux/sock_diag.h>
 #include <netinet/tcp.h>
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
 
-#include "host/sockets.h"
-
-DEFINE_CLEANUP(struct nl_sock *, nl_socket_free)
+#include "kernel/live.h"
 
 static void format_address(int family, const uint32_t words[static 4], char ret[static INET6_ADDRSTRLEN]) {
         bool mapped = family == AF_INET6 && words[0] == 0 && words[1] == 0 && words[2] == htonl(0xffff);
@@ -27,27 +27,21 @@ static int on_socket(struct nl_msg *message, void *userdata) {
         return NL_OK;
 }
 
-static int compare_connections(const void *a, const void *b) {
-        return COMPARE(((const Connection *) a)->inode, ((const Connection *) b)->inode);
-}
-
-int connections_read(Connections *ret) {
+int live_read_connections(Connections *ret) {
         static const struct inet_diag_req_v2 kinds[] = {
                 { AF_INET, IPPROTO_TCP }, { AF_INET6, IPPROTO_TCP }, { AF_INET, IPPROTO_UDP }, { AF_INET6, IPPROTO_UDP }
         };
-        _cleanup_(nl_socket_freep) struct nl_sock *socket = nl_socket_alloc();
+        _cleanup_(nl_socket_freep) struct nl_sock *socket = NULL;
+        int r = netlink_connect(NETLINK_SOCK_DIAG, &socket);
 
-        if (!socket)
-                return -ENOMEM;
-        if (nl_connect(socket, NETLINK_SOCK_DIAG) < 0)
-                return -EOPNOTSUPP;
+        if (r != FACT_FOUND)
+                return r < 0 ? r : -EOPNOTSUPP;
         nl_socket_disable_auto_ack(socket);
         nl_socket_disable_seq_check(socket);
         nl_socket_modify_cb(socket, NL_CB_VALID, NL_CB_CUSTOM, on_socket, ret);
 
         FOREACH_ARRAY(kind, kinds) {
                 struct inet_diag_req_v2 request = *kind;
-                int r;
 
                 request.idiag_states = 1 << TCP_ESTABLISHED;
                 r = nl_send_simple(socket, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, &request, sizeof(request));
@@ -57,14 +51,5 @@ int connections_read(Connections *ret) {
                 if (r == -NLE_NOMEM || (r < 0 && kind == kinds))
                         return r == -NLE_NOMEM ? -ENOMEM : -EOPNOTSUPP;
         }
-        vector_sort(ret, compare_connections);
         return 0;
-}
-
-const Connection *connections_find(const Connections *connections, uint32_t inode) {
-        return vector_find(connections, &(Connection){ .inode = inode }, compare_connections);
-}
-
-void connections_done(Connections *connections) {
-        vector_done(connections);
 }

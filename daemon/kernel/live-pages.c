@@ -6,10 +6,8 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "apply/pages.h"
 #include "base/text.h"
-#include "host/memory.h"
-#include "host/processes.h"
+#include "kernel/live.h"
 
 #define BATCH 512
 #define PAGEMAP_CHUNK 8192
@@ -21,8 +19,8 @@
 #define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
 
 typedef struct Mover {
-        PageMove *move;
-        const Root *root;
+        PageTransfer *transfer;
+        const Kernel *kernel;
         pid_t pid;
         uint64_t start;
         int pagemap;
@@ -55,8 +53,8 @@ static bool touch_hidden_pages(const Mover *mover, const int status[]) {
         return n > 0;
 }
 
-static void keep_pace(const PageMove *move) {
-        usec_t due = move->started + move->moved / (PAGE_MOVE_RATE / USEC_PER_SEC), time = now();
+static void keep_pace(const PageTransfer *transfer) {
+        usec_t due = transfer->started + transfer->moved_bytes / (PAGE_MOVE_RATE / USEC_PER_SEC), time = now();
 
         if (due > time)
                 usleep(due - time);
@@ -65,19 +63,23 @@ static void keep_pace(const PageMove *move) {
 static int flush(Mover *mover) {
         int status[BATCH], nodes[BATCH], r;
         size_t n = 0;
-        Stat stat;
+        ProcessStat stat;
 
         if (mover->n_pages == 0)
                 return 0;
+        mover->transfer->steps++;
         /* The process's own stat file would add up all of its threads, once for every batch. */
-        if (thread_read(mover->root, mover->pid, mover->pid, &stat) < 0 || stat.start != mover->start)
+        r = thread_read(mover->kernel, mover->pid, mover->pid, &stat);
+        if (r < 0)
+                return r;
+        if (r == FACT_ABSENT || stat.start != mover->start)
                 return -ESRCH;
 
         r = call_move_pages(mover, mover->n_pages, mover->pages, NULL, status);
         if (r >= 0 && touch_hidden_pages(mover, status))
                 r = call_move_pages(mover, mover->n_pages, mover->pages, NULL, status);
         for (size_t i = 0; r >= 0 && i < mover->n_pages; i++)
-                if (status[i] >= 0 && !set_has(&mover->move->nodes, status[i]))
+                if (status[i] >= 0 && !set_has(&mover->transfer->nodes, status[i]))
                         mover->pages[n++] = mover->pages[i];
         mover->n_pages = 0;
         if (n == 0)
@@ -86,10 +88,10 @@ static int flush(Mover *mover) {
 
         /* Several nodes take turns, and a full one is passed over. */
         r = -ENOMEM;
-        for (int tries = set_count(mover->move->nodes); r == -ENOMEM && tries > 0; tries--) {
-                mover->node = set_next(&mover->move->nodes, mover->node) >= 0
-                                      ? set_next(&mover->move->nodes, mover->node)
-                                      : set_first(mover->move->nodes);
+        for (int tries = set_count(mover->transfer->nodes); r == -ENOMEM && tries > 0; tries--) {
+                mover->node = set_next(&mover->transfer->nodes, mover->node) >= 0
+                                      ? set_next(&mover->transfer->nodes, mover->node)
+                                      : set_first(mover->transfer->nodes);
                 for (size_t i = 0; i < n; i++)
                         nodes[i] = mover->node;
                 r = call_move_pages(mover, n, mover->pages, nodes, status);
@@ -98,8 +100,9 @@ static int flush(Mover *mover) {
         /* What the move itself reports is not to be trusted for huge pages. */
         if (call_move_pages(mover, n, mover->pages, NULL, status) >= 0)
                 for (size_t i = 0; i < n; i++)
-                        mover->move->moved += set_has(&mover->move->nodes, status[i]) ? mover->page_size : 0;
-        keep_pace(mover->move);
+                        mover->transfer->moved_bytes +=
+                                set_has(&mover->transfer->nodes, status[i]) ? mover->page_size : 0;
+        keep_pace(mover->transfer);
         return r;
 }
 
@@ -115,8 +118,9 @@ static int move_range(Mover *mover, uintptr_t start, uintptr_t end, uint64_t rem
 
                 if (size <= 0)
                         return -ESRCH;
+                mover->transfer->steps++;
                 for (size_t i = 0; i < size / sizeof(uint64_t) && r >= 0; i++, address += mover->page_size) {
-                        if (*mover->move->cancelled)
+                        if (*mover->transfer->cancelled)
                                 return -ECANCELED;
                         if ((entries[i] & (PAGEMAP_PRESENT | PAGEMAP_FILE_OR_SHARED | PAGEMAP_EXCLUSIVE)) !=
                             (PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE))
@@ -126,7 +130,9 @@ static int move_range(Mover *mover, uintptr_t start, uintptr_t end, uint64_t rem
                                 r = flush(mover);
                 }
         }
-        return r ?: flush(mover);
+        if (r < 0)
+                return r;
+        return flush(mover);
 }
 
 /* Both files are in the order of addresses, so `*maps` only moves forward. */
@@ -141,32 +147,40 @@ static uintptr_t find_end(const char **maps, uintptr_t start) {
         return start;
 }
 
-int pages_move(PageMove *move, const Root *root, pid_t pid, uint64_t start) {
-        _cleanup_close_ int pagemap = root_open_file(root, "proc/%d/pagemap", pid);
+static int move_mappings(Mover *mover, char *numa_maps, const char *maps) {
+        LINE_FOREACH(line, numa_maps) {
+                Mapping mapping;
+                uint64_t remote;
+                uintptr_t end;
+                int r;
+
+                if (mapping_parse(line, &mapping) < 0)
+                        continue;
+                remote = mapping_bytes_to_move(&mapping, &mover->transfer->nodes);
+                end = find_end(&maps, mapping.start);
+                if (remote == 0 || (end - mapping.start) / remote >= SPARSEST)
+                        continue;
+                r = move_range(mover, mapping.start, end, remote);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+int live_move_pages(const Kernel *kernel, pid_t pid, uint64_t start, PageTransfer *transfer) {
+        _cleanup_close_ int pagemap = kernel_open_file(kernel, "proc/%d/pagemap", pid);
         _cleanup_free_ char *numa_maps = NULL, *maps = NULL;
-        Mover mover = { move, root, pid, start, pagemap, getpagesize(), -1 };
-        int r = MIN(pagemap, 0) ?: root_read_text(root, &numa_maps, "proc/%d/numa_maps", pid);
-        const char *cursor;
+        Mover mover = { transfer, kernel, pid, start, pagemap, getpagesize(), -1 };
+        int r;
 
-        r = r ?: root_read_text(root, &maps, "proc/%d/maps", pid);
-        cursor = maps;
-
-        if (r >= 0)
-                LINE_FOREACH(line, numa_maps) {
-                        uint64_t bytes, remote = 0;
-                        Mapping mapping;
-                        int node;
-
-                        if (r < 0 || mapping_parse(line, &mapping) < 0 || !mapping.anonymous || mapping.huge ||
-                            mapping.policy == POLICY_BIND)
-                                continue;
-                        while (mapping_next_node(&mapping, &node, &bytes))
-                                remote += set_has(&move->nodes, node) ? 0 : bytes;
-
-                        uintptr_t end = find_end(&cursor, mapping.start);
-                        if (remote > 0 && (end - mapping.start) / remote < SPARSEST)
-                                r = move_range(&mover, mapping.start, end, remote);
-                }
-        /* EINVAL: it is exiting, and has no memory any more. */
-        return r == -ESRCH || r == -ENOENT || r == -EINVAL ? 0 : r;
+        if (pagemap < 0)
+                return pagemap;
+        r = kernel_load_file(kernel, &numa_maps, "proc/%d/numa_maps", pid);
+        if (r < 0)
+                return r;
+        transfer->steps++;
+        r = kernel_load_file(kernel, &maps, "proc/%d/maps", pid);
+        if (r < 0)
+                return r;
+        return move_mappings(&mover, numa_maps, maps);
 }

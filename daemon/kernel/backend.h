@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* What differs between the running kernel and a tree. Only kernel/ includes this. */
+#pragma once
+
+#include "kernel/files.h"
+#include "kernel/irq.h"
+#include "kernel/network.h"
+#include "kernel/pages.h"
+#include "kernel/paths.h"
+#include "kernel/process-events.h"
+
+#define CLOCK_RUNNING UINT64_MAX
+
+/* Each operation has the meaning of the public function that calls it. */
+typedef struct Backend {
+        usec_t (*now)(const Kernel *kernel);
+        uint64_t (*boot_ticks)(const Kernel *kernel);
+
+        int (*open_confined)(const Kernel *kernel, const char *path, int flags, mode_t mode);
+        int (*overwrite)(int fd, const char *text, size_t size);
+        int (*locate_path)(const Kernel *kernel, const char *path, PathLocation *ret);
+
+        int (*may_move_irqs)(const Kernel *kernel);
+        int (*probe_irq)(const Kernel *kernel, unsigned number);
+        uint64_t (*irq_generation)(const struct dirent *entry);
+        uint64_t (*folder_stamp)(const struct stat *st);
+
+        int (*get_affinity)(const Kernel *kernel, pid_t pid, pid_t tid, Set *ret);
+        int (*set_affinity)(const Kernel *kernel, pid_t pid, pid_t tid, const Set *cpus);
+        int (*read_processes_stamp)(const Kernel *kernel, uint64_t *ret);
+
+        int (*open_events)(const Kernel *kernel);
+        int (*next_event)(const Kernel *kernel, int fd, ProcessEvent *ret);
+        void (*close_events)(int fd);
+
+        int (*move_pages)(const Kernel *kernel, pid_t pid, uint64_t start, PageTransfer *transfer);
+
+        int (*find_netdev_family)(const Kernel *kernel); /* its number, or 0 */
+        int (*read_queues)(const Kernel *kernel, int ifindex, QueueMap *map);
+        int (*find_route)(const Kernel *kernel, int family, const void *destination, Strings *ret);
+        int (*read_connections)(Connections *ret);
+
+        /* The running kernel makes its callers wait by itself, so only a tree has these. */
+        void (*await_network_lock)(const Kernel *kernel);
+        void (*await_memory_lock)(const Kernel *kernel, pid_t pid);
+} Backend;
+
+struct Kernel {
+        atomic_uint n_refs;
+        const Backend *backend;
+        int fd;
+        char *root;
+        atomic_int netdev_family;
+        _Atomic usec_t stopped_clock; /* a tree's, or CLOCK_RUNNING */
+};
+
+extern const Backend live_backend, tree_backend;
+
+/* Turns the result of a system call that reads into a reader's. */
+static inline int fact_from_result(int r) {
+        return r >= 0 ? FACT_FOUND : is_shortage(r) ? r : FACT_ABSENT;
+}
+
+int write_all(int fd, const char *text, size_t size);
+/* Gives an existing file this text. */
+int kernel_overwrite(const Kernel *kernel, const char *path, const char *text);

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Control groups, by their paths in the hierarchy: "/system.slice/nginx.service". The readers return FACT_*. */
+#pragma once
+
+#include "kernel/files.h"
+
+/* The CPUs or nodes that a cpuset leaves to the cgroup; absent if none narrows them. `what` is "cpus" or "mems". */
+int cgroup_read_cpuset(const Kernel *kernel, const char *cgroup, const char *what, Set *ret) _must_check_;
+int cgroup_read_cpu_time(const Kernel *kernel, const char *cgroup, usec_t *ret) _must_check_;
+/* The share of the last ten seconds in which some of its threads waited for a CPU. */
+int cgroup_read_pressure(const Kernel *kernel, const char *cgroup, double *ret) _must_check_;
+
+bool cgroup_contains(const char *outer, const char *inner);
+/* Steps through the units that PID 1 keeps the cgroup in, slices first. `*length` starts at 0, and
+ * becomes the length of the unit's own path. */
+bool cgroup_next_unit(const char *cgroup, size_t *length, char ret[static NAME_MAX + 1]);
