@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* numatunectl. Every verb returns its exit status, and has logged any failure. */
+/* numatunectl. Most verbs get a Status from source.h, whether the daemon has sent it or we have built it, and print a
+ * part of it. Every verb returns its exit status, and has logged any failure. */
 #pragma once
 
 #include <systemd/sd-bus.h>
 
 #include "base/document.h"
 #include "base/log.h"
-#include "state/world.h"
+#include "base/text.h"
+#include "status/status.h"
 
 #define EXIT_USAGE 2
+
+typedef struct World World;
 
 typedef struct Ctl {
         const char *config, *root;
@@ -17,9 +21,10 @@ typedef struct Ctl {
         int n_arguments;
 
         sd_bus *bus;
-        World world; /* read by ourselves, where no daemon is asked */
-        bool world_open;
-        json_object *report;
+        World *world; /* read by ourselves, where no daemon is asked; NULL until then */
+        const Status *status;
+        /* With --json, the same as a document. If a daemon has sent it, it keeps what this program does not know. */
+        json_object *document;
         pid_t pager;
 } Ctl;
 

@@ -1,208 +1,237 @@
 /* SPDX-License-Identifier: MIT */
+#include "format.h"
+#include "json-output.h"
 #include "lists.h"
 #include "source.h"
 
 #define MOVES_SHOWN 10
+#define NO_LABEL "         "
 
 /* What an argument turned out to name. A number can be both an interrupt and a process. */
 typedef struct Subjects {
-        Doc irqs, devices, services, history;
+        VECTOR(const StatusIrq *) irqs;
+        VECTOR(const StatusDevice *) devices;
+        VECTOR(const StatusService *) services;
+        pid_t pid; /* or -1 */
 } Subjects;
 
-static bool service_has_name(json_object *service, const char *name, int64_t pid) {
-        const char *unit = field_text(service, "unit");
+static void subjects_done(Subjects *subjects) {
+        vector_done(&subjects->irqs);
+        vector_done(&subjects->devices);
+        vector_done(&subjects->services);
+}
 
-        FIELD_FOREACH(member, service, "pids")
-                if (json_object_get_int64(member) == pid)
+/* A thread's id stands for its process. Returns -1 if the name is no such id. */
+static pid_t find_process(const Status *status, const char *name) {
+        _cleanup_(kernel_unrefp) Kernel *kernel = NULL;
+        char text[4096];
+        uint64_t id;
+
+        if (parse_unsigned(startswith(name, "pid:") ?: name, INT_MAX, &id) < 0 ||
+            kernel_open(status->root, &kernel) < 0)
+                return -1;
+        if (kernel_read_value(kernel, text, sizeof(text), "proc/%ju/status", (uintmax_t) id) != FACT_FOUND)
+                return kernel_exists(kernel, "proc/%ju", (uintmax_t) id) ? (pid_t) id : -1;
+        return (pid_t) (text_value(text, "Tgid:") ?: id);
+}
+
+static bool service_has_name(const StatusService *service, const char *name, pid_t pid) {
+        const char *unit = service->unit ?: "";
+
+        FOREACH(process, service->pids)
+                if (*process == pid)
                         return true;
-        name = ESCAPE(name);
-        return field_is(service, "name", name) || field_is(service, "title", name) || streq(unit, name) ||
+        return streq(service->name, name) || streq(service->title, name) || streq(unit, name) ||
                streq_ptr(startswith(unit, name), ".service");
 }
 
-static bool placement_concerns(json_object *placement, json_object *subject) {
-        return field_is(placement, "subject", field_string(subject, "title") ?: field_text(subject, "name")) &&
-               field_is(placement, "kind", field(subject, "title") ? "service" : "device");
+/* Each interrupt brings its device along. */
+static int find_irqs(const Status *status, const char *name, Subjects *subjects) {
+        const StatusDevice *previous = NULL;
+        uint64_t number = UINT64_MAX;
+
+        name = startswith(name, "irq:") ?: name;
+        (void) parse_unsigned(name, INT_MAX, &number);
+        FOREACH(irq, status->irqs) {
+                const StatusDevice *device;
+
+                if (irq->irq != number && !streq(irq->name, name))
+                        continue;
+                if (vector_append(&subjects->irqs, irq) < 0)
+                        return -ENOMEM;
+                device = status_find_device(status, irq->device);
+                if (device && device != previous && vector_append(&subjects->devices, device) < 0)
+                        return -ENOMEM;
+                previous = device;
+        }
+        return 0;
 }
 
-static void add_subject(json_object *report, Doc list, Doc history, json_object *subject) {
-        doc_share(list, NULL, subject);
-        FIELD_FOREACH(placement, report, "history")
-                if (placement_concerns(placement, subject))
-                        doc_share(history, NULL, placement);
+static int find_subjects(const Status *status, const char *name, Subjects *subjects) {
+        subjects->pid = find_process(status, name);
+        FOREACH(service, status->services)
+                if (service_has_name(service, name, subjects->pid) && vector_append(&subjects->services, service) < 0)
+                        return -ENOMEM;
+        FOREACH(device, status->devices)
+                if (device_has_name(device, name) && vector_append(&subjects->devices, device) < 0)
+                        return -ENOMEM;
+        return subjects->devices.n == 0 ? find_irqs(status, name, subjects) : 0;
 }
 
-/* A thread's id stands for its process. */
-static int64_t process_of(json_object *report, uint64_t id) {
-        _cleanup_(kernel_unrefp) Kernel *kernel = NULL;
-        char status[4096];
-
-        if (kernel_open(field_string(report, "root"), &kernel) < 0)
-                return -1;
-        if (kernel_read_value(kernel, status, sizeof(status), "proc/%ju/status", (uintmax_t) id) != FACT_FOUND)
-                return kernel_exists(kernel, "proc/%ju", (uintmax_t) id) ? (int64_t) id : -1;
-        return (int64_t) (text_value(status, "Tgid:") ?: id);
+static bool placement_concerns(const StatusPlacement *placement, SubjectKind kind, const char *subject) {
+        return placement->kind == kind && streq(placement->subject, subject);
 }
 
-static int64_t find_subjects(json_object *report, const char *name, const Subjects *subjects) {
-        uint64_t irq_number = UINT64_MAX, number;
-        int64_t pid = -1;
-        json_object *owner = NULL;
-
-        (void) parse_unsigned(startswith(name, "irq:") ?: name, INT_MAX, &irq_number);
-        if (parse_unsigned(startswith(name, "pid:") ?: name, INT_MAX, &number) >= 0)
-                pid = process_of(report, number);
-
-        FIELD_FOREACH(device, report, "devices")
-                if (device_has_name(device, name))
-                        add_subject(report, subjects->devices, subjects->history, owner = device);
-        if (!owner)
-                FIELD_FOREACH(irq, report, "irqs")
-                        if ((uint64_t) field_int(irq, "irq") == irq_number ||
-                            field_is(irq, "name", ESCAPE(startswith(name, "irq:") ?: name))) {
-                                doc_share(subjects->irqs, NULL, irq);
-                                if (owner != find_device(report, field_text(irq, "device")))
-                                        add_subject(report, subjects->devices, subjects->history,
-                                                    owner = find_device(report, field_text(irq, "device")));
-                        }
-        FIELD_FOREACH(service, report, "services")
-                if (service_has_name(service, name, pid))
-                        add_subject(report, subjects->services, subjects->history, service);
-        return pid;
+static void share_history(const Ctl *ctl, Doc list, SubjectKind kind, const char *subject) {
+        FOREACH(placement, ctl->status->history)
+                if (placement_concerns(placement, kind, subject))
+                        doc_share_item(list, ctl, history, placement);
 }
 
-static void print_heading(const char *kind, const char *name, const char *state) {
+static int print_subjects_as_json(const Ctl *ctl, const Subjects *subjects) {
+        bool failed;
+        Doc doc = doc_new(&failed), irqs = doc_array(doc, STATUS_KEY(irqs)),
+            devices = doc_array(doc, STATUS_KEY(devices)), services = doc_array(doc, STATUS_KEY(services)),
+            history = doc_array(doc, STATUS_KEY(history));
+
+        FOREACH(irq, subjects->irqs)
+                doc_share_item(irqs, ctl, irqs, *irq);
+        FOREACH(device, subjects->devices) {
+                doc_share_item(devices, ctl, devices, *device);
+                share_history(ctl, history, SUBJECT_DEVICE, (*device)->name);
+        }
+        FOREACH(service, subjects->services) {
+                doc_share_item(services, ctl, services, *service);
+                share_history(ctl, history, SUBJECT_SERVICE, (*service)->title);
+        }
+        doc_known_int(doc, "pid", subjects->pid);
+        return print_doc(doc);
+}
+
+static void print_heading(const char *kind, const char *name, PlacementState state) {
         printf("%s%s %s%s: %s%s%s\n", tone_on(TONE_HEADING), kind, name, tone_off(), tone_on(tone_of_state(state)),
-               state, tone_off());
+               placement_state_name(state), tone_off());
 }
 
-static void print_decision(json_object *result, json_object *subject) {
+static void print_choice(const StatusChoice *choice, const char *code, const char *reason) {
         const char *label = "   Rule: ";
-        size_t n_moves = 0;
 
-        print_folded(TONE_PLAIN, "   CPUs: ", "%s", field_string(subject, "cpus") ?: "none; it is left alone");
-        print_folded(TONE_PLAIN, "    Why: ", "%s [%s]", field_text(subject, "reason"), field_text(subject, "code"));
-        if (field_length(subject, "keys") == 0)
-                print_folded(TONE_PLAIN, label, "%s", field_string(subject, "rule") ?: "none, so the defaults apply");
-        FIELD_FOREACH(key, subject, "keys")
-                print_folded(TONE_PLAIN, TAKE(label, "         "), "%s = %s (%s)", field_text(key, "key"),
-                             field_text(key, "value"), field_text(key, "origin"));
+        print_folded(TONE_PLAIN, "   CPUs: ", "%s",
+                     choice->cpus ? PACKED_LIST(choice->cpus) : "none; it is left alone");
+        print_folded(TONE_PLAIN, "    Why: ", "%s [%s]", reason, code);
+        if (choice->keys.n == 0)
+                print_folded(TONE_PLAIN, label, "%s", choice->rule ?: "none, so the defaults apply");
+        FOREACH(key, choice->keys)
+                print_folded(TONE_PLAIN, TAKE(label, NO_LABEL), "%s = %s (%s)", key->key, key->value, key->origin);
 
         label = "Not CPU: ";
-        FIELD_FOREACH(exclusion, subject, "ruled_out")
-                print_folded(TONE_PLAIN, TAKE(label, "         "), "%s: %s", field_text(exclusion, "cpus"),
-                             field_text(exclusion, "reason"));
-        FIELD_FOREACH(warning, subject, "warnings")
-                print_folded(TONE_WARNING, "Warning: ", "%s [%s]", field_text(warning, "reason"),
-                             field_text(warning, "code"));
+        FOREACH(exclusion, choice->ruled_out)
+                print_folded(TONE_PLAIN, TAKE(label, NO_LABEL), "%s: %s", PACKED_LIST(exclusion->cpus),
+                             exclusion->reason);
+}
 
-        label = "  Moves: ";
-        FIELD_FOREACH(placement, result, "history")
-                n_moves += placement_concerns(placement, subject);
-        if (n_moves == 0)
+static void print_moves(const Status *status, SubjectKind kind, const char *subject) {
+        const char *label = "  Moves: ";
+        size_t n_left = 0;
+
+        FOREACH(placement, status->history)
+                n_left += placement_concerns(placement, kind, subject);
+        if (n_left == 0)
                 print_folded(TONE_PLAIN, label, "none lately");
-        FIELD_FOREACH(placement, result, "history") {
-                if (!placement_concerns(placement, subject) || n_moves-- > MOVES_SHOWN)
+        FOREACH(placement, status->history) {
+                if (!placement_concerns(placement, kind, subject) || n_left-- > MOVES_SHOWN)
                         continue;
-                print_folded(TONE_PLAIN, TAKE(label, "         "), "%s %s",
-                             format_time(field_int(placement, "time_usec"), SCRATCH), field_text(placement, "message"));
-                if (field_text(placement, "detail")[0])
-                        print_folded(TONE_PLAIN, "           ", "%s", field_text(placement, "detail"));
+                print_folded(TONE_PLAIN, TAKE(label, NO_LABEL), "%s %s", format_time(placement->time_usec, SCRATCH),
+                             placement->message);
+                if (placement->detail[0])
+                        print_folded(TONE_PLAIN, NO_LABEL "  ", "%s", placement->detail);
         }
 }
 
-static void print_irq(json_object *irq) {
-        Set current = field_set(irq, "current");
+static void print_irq(const StatusIrq *irq) {
+        bool stays = packed_equal(irq->cpus, irq->current);
+        char number[16];
 
-        print_heading("IRQ", json_object_get_string(field(irq, "irq")), field_text(irq, "state"));
-        print_folded(TONE_PLAIN, "   Name: ", "%s",
-                     field_text(irq, "name")[0] ? field_text(irq, "name") : "no handler");
-        print_folded(TONE_PLAIN, "   CPUs: ", "%s%s%s", field_string(irq, "current") ?: "unknown",
-                     field_is(irq, "cpus", field_string(irq, "current")) ? "" : ", but belongs on ",
-                     field_is(irq, "cpus", field_string(irq, "current")) ? "" : field_text(irq, "cpus"));
-        if (field(irq, "effective"))
-                print_folded(TONE_PLAIN, " Served: ", "by CPU %d%s%s%s", (int) field_int(irq, "effective"),
-                             field(irq, "rate") ? ", at " : "",
-                             field(irq, "rate") ? format_rate(irq, "rate", SCRATCH) : "",
-                             set_has(&current, (int) field_int(irq, "effective"))
-                                     ? ""
-                                     : "; a move takes effect when it next fires");
-        print_folded(TONE_PLAIN, "    Why: ", "%s [%s]", field_text(irq, "reason"), field_text(irq, "code"));
+        print_heading("IRQ", FORMAT(number, "%u", irq->irq), irq->state);
+        print_folded(TONE_PLAIN, "   Name: ", "%s", irq->name[0] ? irq->name : "no handler");
+        print_folded(TONE_PLAIN, "   CPUs: ", "%s%s%s", irq->current ? PACKED_LIST(irq->current) : "unknown",
+                     stays ? "" : ", but belongs on ", stays ? "" : PACKED_LIST(irq->cpus));
+        if (irq->effective >= 0)
+                print_folded(TONE_PLAIN, " Served: ", "by CPU %d%s%s%s", irq->effective, irq->rate >= 0 ? ", at " : "",
+                             irq->rate >= 0 ? format_rate((double) irq->rate, SCRATCH) : "",
+                             packed_has(irq->current, irq->effective) ? ""
+                                                                      : "; a move takes effect when it next fires");
+        print_folded(TONE_PLAIN, "    Why: ", "%s [%s]", irq->reason, irq->code);
 }
 
-static void print_device(json_object *result, json_object *device) {
-        print_heading("Device", field_text(device, "name"), field_text(device, "state"));
-        print_folded(TONE_PLAIN, "     Is: ", "%s, driver %s, node %s", field_text(device, "id"),
-                     field_string(device, "driver") ?: "unknown",
-                     json_object_get_string(field(device, "node")) ?: "unknown");
-        print_folded(TONE_PLAIN, "   IRQs: ", "%d for %d queue%s: %d in place, %d remote, %d kernel-managed",
-                     (int) field_int(device, "irqs"), (int) field_int(device, "queues"),
-                     plural(field_int(device, "queues")), (int) field_int(device, "placed"),
-                     (int) field_int(device, "remote"), (int) field_int(device, "managed"));
-        if (field(device, "steering"))
-                print_folded(TONE_WARNING, "Warning: ", "%s", field_text(device, "steering"));
-        print_decision(result, device);
+static void print_device(const Status *status, const StatusDevice *device) {
+        print_heading("Device", device->name, device->state);
+        print_folded(TONE_PLAIN, "     Is: ", "%s, driver %s, node %s", device->id, device->driver ?: "unknown",
+                     device->node >= 0 ? format_node(device->node, SCRATCH) : "unknown");
+        print_folded(TONE_PLAIN, "   IRQs: ", "%u for %u queue%s: %u in place, %u remote, %u kernel-managed",
+                     device->irqs, device->queues, plural(device->queues), device->placed, device->remote,
+                     device->managed);
+        if (device->steering)
+                print_folded(TONE_WARNING, "Warning: ", "%s", device->steering);
+        print_choice(&device->choice, device->code, device->reason);
+        print_moves(status, SUBJECT_DEVICE, device->name);
 }
 
-static void print_service(json_object *result, json_object *service) {
-        json_object *memory = field(service, "memory");
+static void print_service(const Status *status, const StatusService *service) {
+        const StatusMemory *memory = &service->memory;
         char by_node[1024];
 
-        print_heading("Service", field_text(service, "title"), field_text(service, "state"));
-        if (field(service, "cgroup"))
-                print_folded(TONE_PLAIN, " Cgroup: ", "%s", field_text(service, "cgroup"));
-        print_folded(TONE_PLAIN, "Threads: ", "%d, of which %d off its CPUs and %d self-pinned",
-                     (int) field_int(service, "threads"), (int) field_int(service, "threads_off_node"),
-                     (int) field_int(service, "threads_pinned"));
-        format_memory_by_node(service, by_node, sizeof(by_node));
-        print_folded(TONE_PLAIN, " Memory: ", "policy %s%s%s%s%s", field_text(memory, "policy"),
-                     field_text(memory, "nodes")[0] ? " on node " : "", field_text(memory, "nodes"),
-                     by_node[0] ? "; " : "", by_node);
-        print_decision(result, service);
+        print_heading("Service", service->title, service->state);
+        if (service->cgroup)
+                print_folded(TONE_PLAIN, " Cgroup: ", "%s", service->cgroup);
+        print_folded(TONE_PLAIN, "Threads: ", "%u, of which %u off its CPUs and %u self-pinned", service->threads,
+                     service->threads_off_node, service->threads_pinned);
+        format_memory_by_node(memory, by_node, sizeof(by_node));
+        print_folded(TONE_PLAIN, " Memory: ", "policy %s%s%s%s%s", memory->policy,
+                     packed_empty(memory->nodes) ? "" : " on node ", PACKED_LIST(memory->nodes), by_node[0] ? "; " : "",
+                     by_node);
+        print_choice(&service->choice, service->code, service->reason);
+        FOREACH(warning, service->warnings)
+                print_folded(TONE_WARNING, "Warning: ", "%s [%s]", warning->reason, warning->code);
+        print_moves(status, SUBJECT_SERVICE, service->title);
 }
 
-static void print_subjects(json_object *result) {
+static void print_subjects(const Status *status, const Subjects *subjects) {
         const char *gap = "";
 
-        FIELD_FOREACH(irq, result, "irqs") {
+        FOREACH(irq, subjects->irqs) {
                 fputs(TAKE(gap, "\n"), stdout);
-                print_irq(irq);
+                print_irq(*irq);
         }
-        FIELD_FOREACH(device, result, "devices") {
+        FOREACH(device, subjects->devices) {
                 fputs(TAKE(gap, "\n"), stdout);
-                print_device(result, device);
+                print_device(status, *device);
         }
-        FIELD_FOREACH(service, result, "services") {
+        FOREACH(service, subjects->services) {
                 fputs(TAKE(gap, "\n"), stdout);
-                print_service(result, service);
+                print_service(status, *service);
         }
         if (!gap[0])
-                printf("No rule matches process %d, so numatune leaves it alone.\n", (int) field_int(result, "pid"));
+                printf("No rule matches process %d, so numatune leaves it alone.\n", subjects->pid);
 }
 
 int verb_explain(Ctl *ctl) {
-        _cleanup_(json_object_putp) json_object *result = NULL;
+        _cleanup_(subjects_done) Subjects subjects = {};
         const char *name = ctl->arguments[0];
-        bool failed;
 
-        if (source_fetch(ctl, false) < 0)
+        if (source_fetch(ctl, STATUS_FULL) < 0)
                 return EXIT_FAILURE;
-
-        Doc doc = doc_new(&failed);
-        Subjects subjects = { doc_array(doc, "irqs"), doc_array(doc, "devices"), doc_array(doc, "services"),
-                              doc_array(doc, "history") };
-        doc_known_int(doc, "pid", find_subjects(ctl->report, name, &subjects));
-        if (doc_finish(doc, &result) < 0)
+        if (find_subjects(ctl->status, ESCAPE(name), &subjects) < 0)
                 return log_refusal(EXIT_FAILURE, "Out of memory.");
-        if (field_length(result, "devices") + field_length(result, "services") == 0 && !field(result, "pid"))
+        if (subjects.devices.n + subjects.services.n == 0 && subjects.pid < 0)
                 return log_refusal(EXIT_FAILURE,
                                    "'%s' is no interrupt, device, service or process here. 'numatunectl irqs', "
                                    "'devices' and 'services' list them.",
                                    name);
         if (ctl->json)
-                return print_json(result, NULL);
+                return print_subjects_as_json(ctl, &subjects);
 
         output_begin(ctl);
-        print_subjects(result);
+        print_subjects(ctl->status, &subjects);
         return EXIT_SUCCESS;
 }

@@ -2,147 +2,147 @@
 /* devices, irqs, services, and the names for shell completion. */
 
 #include "lists.h"
+#include "format.h"
+#include "json-output.h"
 #include "source.h"
 
-bool device_has_name(json_object *device, const char *name) {
-        const char *id = field_text(device, "id");
-
+bool device_has_name(const StatusDevice *device, const char *name) {
         name = ESCAPE(startswith(name, "pci:") ?: startswith(name, "netdev:") ?: name);
-        FIELD_FOREACH(link, device, "interfaces")
-                if (streq(json_object_get_string(link), name))
+        FOREACH(interface, device->interfaces)
+                if (streq(*interface, name))
                         return true;
-        return field_is(device, "name", name) || strcaseeq(id, name) || strcaseeq(startswith(id, "0000:") ?: id, name);
+        return streq(device->name, name) || strcaseeq(device->id, name) ||
+               strcaseeq(startswith(device->id, "0000:") ?: device->id, name);
 }
 
-void add_device_row(Table *table, json_object *device) {
-        table_cell(table, "%s", field_text(device, "name"));
-        table_cell(table, "%s", field_text(device, "driver"));
-        table_number(table, device, "node");
-        table_cell(table, "%s", field_is(device, "state", "managed") ? "" : format_cpus(device, "cpus", SCRATCH));
-        table_number(table, device, "irqs");
-        table_cell(table, "%s", format_rate(device, "rate", SCRATCH));
-        table_cell(table, "%s", format_share(device, "local_share", SCRATCH));
-        table_state(table, field_text(device, "state"));
+void add_device_row(Table *table, const StatusDevice *device) {
+        table_cell(table, "%s", device->name);
+        table_cell(table, "%s", device->driver ?: "");
+        table_cell(table, "%s", format_node(device->node, SCRATCH));
+        table_cell(table, "%s", device->state == STATE_MANAGED ? "" : format_cpus(device->choice.cpus, SCRATCH));
+        table_cell(table, "%u", device->irqs);
+        table_cell(table, "%s", format_rate(device->rate, SCRATCH));
+        table_cell(table, "%s", format_share(device->local_share, SCRATCH));
+        table_state(table, device->state);
 }
 
 int verb_devices(Ctl *ctl) {
-        if (source_fetch(ctl, true) < 0)
+        if (source_fetch(ctl, STATUS_BRIEF) < 0)
                 return EXIT_FAILURE;
         if (ctl->json)
-                return print_json(ctl->report, (const char *[]){ "devices", NULL });
+                return print_status_parts(ctl, STATUS_KEY(devices));
 
         output_begin(ctl);
         Table table = table_new(DEVICE_HEADINGS);
         for (int notable = true; notable >= false; notable--)
-                FIELD_FOREACH(device, ctl->report, "devices")
-                        if (device_is_notable(device) == notable)
+                FOREACH(device, ctl->status->devices)
+                        if (status_device_is_notable(device) == notable)
                                 add_device_row(&table, device);
         return table_print(&table, "No device has interrupts.");
 }
 
-static int keep_one_device(Ctl *ctl, const char *name) {
-        json_object *irqs = field(ctl->report, "irqs"), *wanted = NULL;
+/* These two list every interrupt if `only` is NULL. */
+static int print_irqs_as_json(const Ctl *ctl, const StatusDevice *only) {
+        bool failed;
+        Doc doc = doc_new(&failed), list = doc_array(doc, STATUS_KEY(irqs));
 
-        FIELD_FOREACH(device, ctl->report, "devices")
-                if (device_has_name(device, name))
-                        wanted = device;
-        if (!wanted)
-                return log_refusal(-ENODEV,
-                                   "There is no device '%s' with interrupts; 'numatunectl devices' lists them.", name);
-        for (size_t i = json_object_array_length(irqs); i-- > 0;)
-                if (!field_is(json_object_array_get_idx(irqs, i), "device", field_text(wanted, "id")))
-                        json_object_array_del_idx(irqs, i, 1);
-        return 0;
+        FOREACH(irq, ctl->status->irqs)
+                if (!only || streq(irq->device, only->id))
+                        doc_share_item(list, ctl, irqs, irq);
+        return print_doc(doc);
 }
 
-int verb_irqs(Ctl *ctl) {
-        json_object *device = NULL;
-
-        if (source_fetch(ctl, false) < 0 || (ctl->n_arguments > 0 && keep_one_device(ctl, ctl->arguments[0]) < 0))
-                return EXIT_FAILURE;
-        if (ctl->json)
-                return print_json(ctl->report, (const char *[]){ "irqs", NULL });
-
-        output_begin(ctl);
+static int print_irqs(const Status *status, const StatusDevice *only) {
         Table table = table_new(">IRQ ~DEVICE CPUS >RATE STATE ~NAME");
-        FIELD_FOREACH(irq, ctl->report, "irqs") {
-                if (!field_is(device, "id", field_text(irq, "device")))
-                        device = find_device(ctl->report, field_text(irq, "device"));
-                table_number(&table, irq, "irq");
-                table_cell(&table, "%s", field_text(device, "name"));
-                table_cell(&table, "%s", format_cpus(irq, "current", SCRATCH));
-                table_cell(&table, "%s", format_rate(irq, "rate", SCRATCH));
-                table_state(&table, field_text(irq, "state"));
-                table_cell(&table, "%s", field_text(irq, "name"));
+
+        FOREACH(irq, status->irqs) {
+                const StatusDevice *device = status_find_device(status, irq->device);
+
+                if (only && !streq(irq->device, only->id))
+                        continue;
+                table_cell(&table, "%u", irq->irq);
+                table_cell(&table, "%s", device ? device->name : "");
+                table_cell(&table, "%s", format_cpus(irq->current, SCRATCH));
+                table_cell(&table, "%s", format_rate((double) irq->rate, SCRATCH));
+                table_state(&table, irq->state);
+                table_cell(&table, "%s", irq->name);
         }
         return table_print(&table, "No interrupts are visible.");
 }
 
-char *format_memory_by_node(json_object *service, char *buffer, size_t size) {
-        buffer[0] = '\0';
-        FIELD_FOREACH(usage, field(service, "memory"), "by_node")
-                text_append(buffer, size, "%s%s on node %d", buffer[0] ? ", " : "",
-                            FORMAT_BYTES(field_int(usage, "bytes")), (int) field_int(usage, "node"));
-        return buffer;
+int verb_irqs(Ctl *ctl) {
+        const char *name = ctl->n_arguments > 0 ? ctl->arguments[0] : NULL;
+        const StatusDevice *only = NULL;
+
+        if (source_fetch(ctl, STATUS_FULL) < 0)
+                return EXIT_FAILURE;
+        FOREACH(device, ctl->status->devices)
+                if (name && device_has_name(device, name))
+                        only = device;
+        if (name && !only)
+                return log_refusal(EXIT_FAILURE,
+                                   "There is no device '%s' with interrupts; 'numatunectl devices' lists them.", name);
+        if (ctl->json)
+                return print_irqs_as_json(ctl, only);
+        output_begin(ctl);
+        return print_irqs(ctl->status, only);
 }
 
-void add_service_row(Table *table, json_object *service) {
-        json_object *memory = field(service, "memory");
+void add_service_row(Table *table, const StatusService *service) {
+        const StatusMemory *memory = &service->memory;
 
-        table_cell(table, "%s", field_text(service, "title"));
-        table_cell(table, "%s", format_cpus(service, "cpus", SCRATCH));
-        table_cell(table, "%s%s%s", field_text(memory, "policy"), field_text(memory, "nodes")[0] ? ":" : "",
-                   field_text(memory, "nodes"));
-        table_number(table, service, "threads");
-        table_cell(table, "%s", format_share(memory, "local_share", SCRATCH));
-        if (field_bool(memory, "moving"))
-                table_cell(table, "moving %s/%s", FORMAT_BYTES(field_int(memory, "moved_bytes")),
-                           FORMAT_BYTES(field_int(memory, "to_move_bytes")));
+        table_cell(table, "%s", service->title);
+        table_cell(table, "%s", format_cpus(service->choice.cpus, SCRATCH));
+        table_cell(table, "%s%s%s", memory->policy, packed_empty(memory->nodes) ? "" : ":", PACKED_LIST(memory->nodes));
+        table_cell(table, "%u", service->threads);
+        table_cell(table, "%s", format_share(memory->local_share, SCRATCH));
+        if (memory->moving)
+                table_cell(table, "moving %s/%s", FORMAT_BYTES(memory->moved_bytes),
+                           FORMAT_BYTES(memory->to_move_bytes));
         else
-                table_state(table, field_text(service, "state"));
+                table_state(table, service->state);
 }
 
-int print_services(json_object *report) {
+int print_services(const Status *status) {
         Table table = table_new(SERVICE_HEADINGS);
         char memory[1024];
 
-        FIELD_FOREACH(service, report, "services")
+        FOREACH(service, status->services)
                 add_service_row(&table, service);
         if (table_print(&table, "There are no service rules.") != EXIT_SUCCESS)
                 return EXIT_FAILURE;
 
-        FIELD_FOREACH(service, report, "services") {
-                printf("\n%s%s%s\n", tone_on(TONE_HEADING), field_text(service, "title"), tone_off());
-                print_folded(TONE_PLAIN, "  ", "%s", field_text(service, "reason"));
-                if (format_memory_by_node(service, memory, sizeof(memory))[0])
+        FOREACH(service, status->services) {
+                printf("\n%s%s%s\n", tone_on(TONE_HEADING), service->title, tone_off());
+                print_folded(TONE_PLAIN, "  ", "%s", service->reason);
+                if (format_memory_by_node(&service->memory, memory, sizeof(memory))[0])
                         print_folded(TONE_PLAIN, "  memory: ", "%s", memory);
-                FIELD_FOREACH(warning, service, "warnings")
-                        print_folded(TONE_WARNING, "  warning: ", "%s", field_text(warning, "reason"));
+                FOREACH(warning, service->warnings)
+                        print_folded(TONE_WARNING, "  warning: ", "%s", warning->reason);
         }
         return EXIT_SUCCESS;
 }
 
 int verb_services(Ctl *ctl) {
-        if (source_fetch(ctl, true) < 0)
+        if (source_fetch(ctl, STATUS_BRIEF) < 0)
                 return EXIT_FAILURE;
         if (ctl->json)
-                return print_json(ctl->report, (const char *[]){ "services", NULL });
+                return print_status_parts(ctl, STATUS_KEY(services));
         output_begin(ctl);
-        return print_services(ctl->report);
+        return print_services(ctl->status);
 }
 
 /* `names [devices|services|registered]` */
 int verb_names(Ctl *ctl) {
         const char *kind = ctl->n_arguments > 0 ? ctl->arguments[0] : NULL;
 
-        if (source_fetch(ctl, true) < 0)
+        if (source_fetch(ctl, STATUS_BRIEF) < 0)
                 return EXIT_FAILURE;
-        FIELD_FOREACH(device, ctl->report, "devices")
+        FOREACH(device, ctl->status->devices)
                 if (!kind || streq(kind, "devices"))
-                        puts(field_text(device, "name"));
-        FIELD_FOREACH(service, ctl->report, "services")
-                if (!kind || streq(kind, "services") ||
-                    (streq(kind, "registered") && field_bool(service, "registered")))
-                        puts(field_text(service, "name"));
+                        puts(device->name);
+        FOREACH(service, ctl->status->services)
+                if (!kind || streq(kind, "services") || (streq(kind, "registered") && service->registered))
+                        puts(service->name);
         return EXIT_SUCCESS;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include <getopt.h>
-#include <locale.h>
 
 #include "output.h"
+#include "source.h"
 #include "version.h"
 
 #define ANY INT_MAX
@@ -146,19 +146,18 @@ static int dispatch(Ctl *ctl, int argc, char *argv[]) {
         return verb->run(ctl);
 }
 
+/* The locale stays "C", as in the daemon, so that a glob matches the same names in both. Only the code that lays text
+ * out switches to the user's, for as long as that takes. */
 int main(int argc, char *argv[]) {
-        Ctl ctl = { .world = WORLD_CLOSED };
-        int status;
+        Ctl ctl = {};
+        int status = dispatch(&ctl, argc, argv);
 
-        setlocale(LC_CTYPE, "");
-        status = dispatch(&ctl, argc, argv);
         /* Quitting a pager early is no failure. */
         if (ctl.pager <= 0 && (fflush(stdout) != 0 || ferror(stdout)))
                 status = log_refusal(EXIT_FAILURE, "Cannot write the output.");
         output_end(&ctl);
 
-        json_object_put(ctl.report);
-        world_done(&ctl.world);
+        source_done(&ctl);
         sd_bus_flush_close_unref(ctl.bus);
         return status;
 }

@@ -1,8 +1,8 @@
 executable('numatunectl',
-           ['control.c', 'explain.c', 'lists.c', 'main.c', 'metrics.c', 'output.c', 'prepare.c', 'run.c',
-            'snapshot.c', 'snapshot-facts.c', 'source.c', 'status.c', 'suggest.c', 'top.c', 'topology.c',
-            'verify.c'],
-           dependencies: [layer['report'], dependency('smartcols'), dependency('ncursesw'), dependency('libarchive')],
+           ['audit.c', 'client.c', 'control.c', 'explain.c', 'format.c', 'json-output.c', 'lists.c', 'main.c',
+            'metrics.c', 'monitor.c', 'output.c', 'prepare.c', 'run.c', 'screen.c', 'snapshot.c', 'snapshot-facts.c',
+            'source.c', 'status.c', 'suggest.c', 'table.c', 'top.c', 'topology.c', 'verify.c'],
+           dependencies: [layer['status'], dependency('smartcols'), dependency('ncursesw'), dependency('libarchive')],
            install: true)
 
 install_data('completion/numatunectl.bash', rename: 'numatunectl',

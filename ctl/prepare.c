@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* check and plan: what the rule files say, whether or not the daemon has read them. */
 
+#include "format.h"
+#include "json-output.h"
 #include "lists.h"
 #include "source.h"
+#include "state/world.h"
 
 static size_t log_mistakes(const World *world) {
         FOREACH(message, world->rules.mistakes.messages)
@@ -13,7 +16,6 @@ static size_t log_mistakes(const World *world) {
 }
 
 static int print_check_json(const World *world, size_t n_mistakes) {
-        _cleanup_(json_object_putp) json_object *result = NULL;
         bool failed;
         Doc doc = doc_new(&failed), list = doc_array(doc, "mistakes");
 
@@ -26,19 +28,19 @@ static int print_check_json(const World *world, size_t n_mistakes) {
         doc_strings(doc, "skipped", &world->rules.skipped, doc_string);
         doc_int(doc, "device_rules", (int64_t) world->rules.devices.n);
         doc_int(doc, "service_rules", (int64_t) world->rules.services.n);
-        (void) doc_finish(doc, &result);
-        return print_json(result, NULL);
+        return print_doc(doc);
 }
 
 int verb_check(Ctl *ctl) {
-        const RuleSet *rules = &ctl->world.rules;
+        const RuleSet *rules;
         size_t n_mistakes;
 
         if (source_open_world(ctl) < 0)
                 return EXIT_FAILURE;
-        n_mistakes = log_mistakes(&ctl->world);
+        rules = &ctl->world->rules;
+        n_mistakes = log_mistakes(ctl->world);
         if (ctl->json)
-                return print_check_json(&ctl->world, n_mistakes) || n_mistakes > 0;
+                return print_check_json(ctl->world, n_mistakes) || n_mistakes > 0;
         if (n_mistakes > 0)
                 return EXIT_FAILURE;
 
@@ -53,55 +55,61 @@ int verb_check(Ctl *ctl) {
         return EXIT_SUCCESS;
 }
 
-static int print_irq_moves(json_object *report) {
+static int print_irq_moves(const Status *status) {
         Table table = table_new(">IRQ FROM TO ~WHY");
-        size_t n_moves = 0, n_all = field_length(report, "irqs");
+        size_t n_moves = 0;
 
-        FIELD_FOREACH(irq, report, "irqs") {
-                if (field_is(irq, "cpus", field_string(irq, "current")))
+        FOREACH(irq, status->irqs) {
+                if (packed_equal(irq->cpus, irq->current))
                         continue;
                 n_moves++;
-                table_number(&table, irq, "irq");
-                table_cell(&table, "%s", format_cpus(irq, "current", SCRATCH));
-                table_cell(&table, "%s", format_cpus(irq, "cpus", SCRATCH));
-                table_cell(&table, "%s", field_text(irq, "reason"));
+                table_cell(&table, "%u", irq->irq);
+                table_cell(&table, "%s", format_cpus(irq->current, SCRATCH));
+                table_cell(&table, "%s", format_cpus(irq->cpus, SCRATCH));
+                table_cell(&table, "%s", irq->reason);
         }
-        printf("%s%zu of %zu interrupt%s would move.%s\n%s", tone_on(TONE_HEADING), n_moves, n_all, plural(n_all),
-               tone_off(), n_moves > 0 ? "\n" : "");
+        printf("%s%zu of %zu interrupt%s would move.%s\n%s", tone_on(TONE_HEADING), n_moves, status->irqs.n,
+               plural(status->irqs.n), tone_off(), n_moves > 0 ? "\n" : "");
         return table_print(&table, NULL);
 }
 
 /* What is remote would move, and the services have had their say. */
-static bool is_news(json_object *report, json_object *finding) {
-        FIELD_FOREACH(service, report, "services")
-                if (field_is(service, "title", field_text(finding, "subject")))
-                        return false;
-        return !field_is(finding, "code", "remote-irq");
-}
+static int print_other_findings(const Status *status) {
+        _cleanup_(strings_done) Strings titles = {};
 
-int verb_plan(Ctl *ctl) {
-        size_t n_settings;
-        int status;
+        FOREACH(service, status->services)
+                if (strings_add(&titles, service->title) < 0)
+                        return log_refusal(EXIT_FAILURE, "Out of memory.");
+        strings_sort(&titles);
 
-        /* A plan without the mistaken lines would not be the one that was meant. */
-        if (source_open_world(ctl) < 0 || log_mistakes(&ctl->world) > 0 || source_build(ctl, false) < 0)
-                return EXIT_FAILURE;
-        if (ctl->json)
-                return print_json(ctl->report, (const char *[]){ "nodes", "devices", "irqs", "services", "steering",
-                                                                 "drop_ins", NULL });
-
-        output_begin(ctl);
-        status = print_irq_moves(ctl->report);
-        if ((n_settings = field_length(ctl->report, "steering")) > 0)
-                printf("\n%zu steering setting%s would be kept aligned.\n", n_settings, plural(n_settings));
-        if (field_length(ctl->report, "services") > 0) {
-                putchar('\n');
-                status |= print_services(ctl->report);
-        }
-        FIELD_FOREACH(finding, ctl->report, "findings")
-                if (is_news(ctl->report, finding)) {
+        FOREACH(finding, status->findings)
+                if (!strings_search(&titles, finding->subject) && !streq(finding->code, "remote-irq")) {
                         putchar('\n');
                         print_finding(finding);
                 }
-        return status;
+        return EXIT_SUCCESS;
+}
+
+static int print_plan(const Status *status) {
+        int exit_status = print_irq_moves(status);
+
+        if (status->steering.n > 0)
+                printf("\n%zu steering setting%s would be kept aligned.\n", status->steering.n,
+                       plural(status->steering.n));
+        if (status->services.n > 0) {
+                putchar('\n');
+                exit_status |= print_services(status);
+        }
+        return exit_status | print_other_findings(status);
+}
+
+int verb_plan(Ctl *ctl) {
+        /* A plan without the mistaken lines would not be the one that was meant. */
+        if (source_open_world(ctl) < 0 || log_mistakes(ctl->world) > 0 || source_build(ctl, STATUS_FULL) < 0)
+                return EXIT_FAILURE;
+        if (ctl->json)
+                return print_status_parts(ctl, STATUS_KEY(nodes), STATUS_KEY(devices), STATUS_KEY(irqs),
+                                          STATUS_KEY(services), STATUS_KEY(steering), STATUS_KEY(drop_ins));
+        output_begin(ctl);
+        return print_plan(ctl->status);
 }

@@ -2,7 +2,7 @@
 /* Starts a command under a rule. Only a process itself can set its memory policy, so this sets its
  * own and then becomes the command. */
 
-#include "control.h"
+#include "client.h"
 #include "kernel/self.h"
 #include "plan/plan.h"
 #include "rules/options.h"
@@ -49,7 +49,10 @@ static int plan_for_self(World *world, const Strings *options, Plan *plan, const
 
         const Rule *rule = state_find_registration(&world->state, name)->rule;
         narrow_to_caller(world, rule);
-        r = world_refresh(world, now()) ?: plan_make(world, false, plan);
+        r = world_refresh(world, now());
+        if (r < 0)
+                return log_error_errno(r, "Cannot read the host");
+        r = plan_make(world, false, plan);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the host");
         FOREACH(service, plan->services)
@@ -63,8 +66,8 @@ static bool hand_to_daemon(Ctl *ctl, Strings *options) {
         _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
         char pid[16];
 
-        return source_find_daemon(ctl) && !field(ctl->report, "root") && vector_append(options, NULL) >= 0 &&
-               control_call(ctl, "Register", FORMAT(pid, "%d", getpid()), options->items, &error) >= 0;
+        return client_find_daemon(ctl) && !(ctl->status && ctl->status->root) && vector_append(options, NULL) >= 0 &&
+               client_call(ctl, "Register", FORMAT(pid, "%d", getpid()), options->items, &error) >= 0;
 }
 
 static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
@@ -132,13 +135,13 @@ int verb_run(Ctl *ctl) {
         if (ctl->root)
                 return log_refusal(EXIT_USAGE,
                                    "'run' starts a process on this machine, so it does not go with --root.");
-        if (source_open_world(ctl) < 0 || (n = read_options(ctl, &ctl->world.host.topology, &options)) < 0)
+        if (source_open_world(ctl) < 0 || (n = read_options(ctl, &ctl->world->host.topology, &options)) < 0)
                 return EXIT_FAILURE;
         if (n == ctl->n_arguments || options.n == 0)
                 return log_refusal(EXIT_USAGE, "Usage: numatunectl run OPTION... -- COMMAND...");
-        if (!kernel_is_live(ctl->world.host.kernel))
+        if (!kernel_is_live(ctl->world->host.kernel))
                 return log_refusal(EXIT_FAILURE, "The daemon on this bus works on a tree, not on this machine.");
-        if (plan_for_self(&ctl->world, &options, &plan, &service) < 0 || !service ||
+        if (plan_for_self(ctl->world, &options, &plan, &service) < 0 || !service ||
             place_self(ctl, service, &options) < 0)
                 return EXIT_FAILURE;
 

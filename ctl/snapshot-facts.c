@@ -204,19 +204,20 @@ static void note_settings(Snapshot *snapshot, Doc list, const Settings *settings
         }
 }
 
-static void add_facts_file(Snapshot *snapshot, json_object *report) {
-        static const char *const keys[] = { "irq", "role", "queue", "direction" };
+static void add_facts_file(Snapshot *snapshot, const Status *status) {
         _cleanup_(json_object_putp) json_object *facts = NULL;
         const World *world = snapshot->world;
         bool failed;
         Doc doc = doc_new(&failed), irqs = doc_array(doc, "irqs"), selectors = doc_array(doc, "selectors");
 
-        FIELD_FOREACH(irq, report, "irqs") {
+        FOREACH(irq, status->irqs) {
                 Doc fact = doc_object(irqs, NULL);
 
-                FOREACH_ARRAY(key, keys)
-                        doc_share(fact, *key, field(irq, *key));
-                doc_bool(fact, "managed", field_is(irq, "state", "managed"));
+                doc_int(fact, "irq", irq->irq);
+                doc_bytes(fact, "role", irq_role_name(irq->role));
+                doc_known_int(fact, "queue", irq->queue);
+                doc_bytes(fact, "direction", irq->queue >= 0 ? direction_name(irq->direction) : NULL);
+                doc_bool(fact, "managed", irq->state == STATE_MANAGED);
         }
         FOREACH(rule, world->rules.devices)
                 note_selectors(snapshot, selectors, &(*rule)->devices);
@@ -229,13 +230,13 @@ static void add_facts_file(Snapshot *snapshot, json_object *report) {
         add_document(snapshot, facts, FACTS_PATH);
 }
 
-void snapshot_add_facts(Snapshot *snapshot, json_object *report) {
+void snapshot_add_facts(Snapshot *snapshot, const Status *status) {
         _cleanup_(json_object_putp) json_object *state = NULL;
 
         add_rules(snapshot);
         add_isolation(snapshot);
         add_processes(snapshot);
-        add_facts_file(snapshot, report);
+        add_facts_file(snapshot, status);
         (void) state_serialize(&snapshot->world->state, &state);
         add_document(snapshot, state, STATE_PATH);
 }

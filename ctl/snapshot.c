@@ -2,6 +2,7 @@
 #include <archive_entry.h>
 #include <stdarg.h>
 
+#include "json-output.h"
 #include "output.h"
 #include "snapshot.h"
 #include "source.h"
@@ -124,14 +125,14 @@ static void copy_host(Snapshot *snapshot) {
 
 static int write_archive(Ctl *ctl, int fd, size_t *ret_n_files) {
         _cleanup_(archive_write_freep) struct archive *archive = archive_write_new();
-        Snapshot snapshot = { archive, &ctl->world };
+        Snapshot snapshot = { archive, ctl->world };
 
         if (!archive || archive_write_add_filter_gzip(archive) < ARCHIVE_WARN ||
             archive_write_set_format_gnutar(archive) < ARCHIVE_WARN ||
             archive_write_open_fd(archive, fd) < ARCHIVE_WARN)
                 return -ENOMEM;
         copy_host(&snapshot);
-        snapshot_add_facts(&snapshot, ctl->report);
+        snapshot_add_facts(&snapshot, ctl->status);
         strings_done(&snapshot.addresses);
         if (archive_write_close(archive) < ARCHIVE_WARN && snapshot.error >= 0)
                 snapshot.error = archive_errno(archive) > 0 ? -archive_errno(archive) : -EIO;
@@ -140,14 +141,13 @@ static int write_archive(Ctl *ctl, int fd, size_t *ret_n_files) {
 }
 
 int verb_snapshot(Ctl *ctl) {
-        _cleanup_(json_object_putp) json_object *result = NULL;
         const char *path = ctl->arguments[0];
         _cleanup_close_ int fd = -1;
         size_t n_files = 0;
         bool failed;
         int r;
 
-        if (source_build(ctl, false) < 0)
+        if (source_build(ctl, STATUS_FULL) < 0)
                 return EXIT_FAILURE;
         fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
         if (fd < 0 && errno == EEXIST)
@@ -168,6 +168,5 @@ int verb_snapshot(Ctl *ctl) {
         Doc doc = doc_new(&failed);
         doc_string(doc, "path", path);
         doc_int(doc, "files", (int64_t) n_files);
-        (void) doc_finish(doc, &result);
-        return print_json(result, NULL);
+        return print_doc(doc);
 }

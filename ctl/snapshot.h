@@ -6,6 +6,7 @@
 #include <archive.h>
 
 #include "ctl.h"
+#include "state/world.h"
 
 typedef struct Snapshot {
         struct archive *archive;
@@ -16,4 +17,4 @@ typedef struct Snapshot {
 } Snapshot;
 
 void snapshot_put(Snapshot *snapshot, const char *text, const char *format, ...) _printf_(3, 4);
-void snapshot_add_facts(Snapshot *snapshot, json_object *report);
+void snapshot_add_facts(Snapshot *snapshot, const Status *status);

@@ -1,119 +1,180 @@
 /* SPDX-License-Identifier: MIT */
 #include "source.h"
-#include "base/bus-names.h"
-#include "report/report.h"
+#include "client.h"
+#include "status/build.h"
+#include "status/json.h"
 
-#define WAIT_FOR_NAME (3 * USEC_PER_SEC)
-#define ANSWER_TIMEOUT (2 * USEC_PER_MINUTE)
+#define MEASURING_TIME (600 * USEC_PER_MSEC)
 
-static bool name_has_owner(sd_bus *bus) {
-        _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-        int owned = false;
-
-        return sd_bus_call_method(bus, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus",
-                                  "NameHasOwner", NULL, &reply, "s", BUS_NAME) >= 0 &&
-               sd_bus_message_read(reply, "b", &owned) >= 0 && owned;
+static void drop_status(Ctl *ctl) {
+        ctl->status = status_unref(ctl->status);
+        json_object_put(TAKE_PTR(ctl->document));
 }
 
-static bool daemon_is_running(void) {
-        _cleanup_(kernel_unrefp) Kernel *kernel = NULL;
-        ProcessStat process;
-        long pid;
-
-        return !getenv("DBUS_SYSTEM_BUS_ADDRESS") && kernel_open(NULL, &kernel) >= 0 &&
-               kernel_read_number(kernel, &pid, PID_PATH) == FACT_FOUND &&
-               process_read(kernel, (pid_t) pid, &process) == FACT_FOUND && streq(process.name, "numad-tune");
+static void world_free(World *world) {
+        world_done(world);
+        free(world);
 }
 
-bool source_find_daemon(Ctl *ctl) {
-        usec_t deadline = now() + WAIT_FOR_NAME;
+DEFINE_CLEANUP(World *, world_free)
 
-        if (ctl->root || (!ctl->bus && sd_bus_open_system(&ctl->bus) < 0))
-                return false;
-        (void) sd_bus_set_method_call_timeout(ctl->bus, ANSWER_TIMEOUT);
-        while (!name_has_owner(ctl->bus)) {
-                if (now() > deadline || !daemon_is_running())
-                        return false;
-                usleep(50 * USEC_PER_MSEC);
-        }
-        return true;
+void source_done(Ctl *ctl) {
+        drop_status(ctl);
+        world_freep(&ctl->world);
+        ctl->world = NULL;
 }
 
-int source_need_daemon(Ctl *ctl) {
-        if (ctl->root)
-                return log_refusal(-ENOTCONN, "This verb needs the daemon, and with --root none is asked. Run "
-                                              "'numad-tune --root DIR --oneshot' or '--revert' instead.");
-        if (source_find_daemon(ctl))
-                return 0;
-        if (daemon_is_running())
-                return log_refusal(-ENOTCONN, "numad-tune is running, but cannot be reached on the system bus. See "
-                                              "'systemctl status dbus numad-tune'.");
-        return log_refusal(-ENOTCONN, "numad-tune is not running. Start it with 'systemctl start numad-tune'.");
-}
-
-int source_log_error(int r, const sd_bus_error *error) {
-        _cleanup_free_ char *message = strdup(error->message ?: strerror(-r));
-
-        if (sd_bus_error_has_names(error, SD_BUS_ERROR_ACCESS_DENIED, SD_BUS_ERROR_INTERACTIVE_AUTHORIZATION_REQUIRED))
-                return log_refusal(r, "Access denied. Run this as root, or have polkit grant you org.numatune.manage.");
-        if (!message)
-                return log_oom();
-        LINE_FOREACH(line, message)
-                log_error("%s", line);
-        return r;
-}
-
-static int ask_daemon(Ctl *ctl, bool brief) {
-        _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
-        _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-        const char *text;
-        int r = sd_bus_call_method(ctl->bus, BUS_NAME, BUS_PATH, BUS_MANAGER_INTERFACE,
-                                   brief ? "Summarize" : "Describe", &error, &reply, NULL);
-
-        if (r < 0)
-                return source_log_error(r, &error);
-        json_object_put(TAKE_PTR(ctl->report));
-        r = sd_bus_message_read(reply, "s", &text);
-        if (r >= 0)
-                r = document_parse(text, &ctl->report);
-        return r < 0 ? log_error_errno(r, "Cannot read the daemon's report") : 0;
+static int ask_daemon(Ctl *ctl, StatusDetail detail) {
+        drop_status(ctl);
+        return client_get_status(ctl, detail, &ctl->status, &ctl->document);
 }
 
 int source_open_world(Ctl *ctl) {
+        _cleanup_(world_freep) World *world = NULL;
         const char *root = ctl->root, *config = ctl->config;
         int r;
 
-        if (ctl->world_open)
+        if (ctl->world)
                 return 0;
-        if (source_find_daemon(ctl) && ask_daemon(ctl, true) >= 0) {
-                root = field_string(ctl->report, "root");
-                config = config ?: field_string(ctl->report, "config");
+        if (client_find_daemon(ctl) && ask_daemon(ctl, STATUS_BRIEF) >= 0) {
+                root = ctl->status->root;
+                config = config ?: ctl->status->config;
         }
-        r = world_open(&ctl->world, root, config);
+
+        world = malloc(sizeof(World));
+        if (!world)
+                return log_oom();
+        *world = WORLD_CLOSED;
+        r = world_open(world, root, config);
         if (r < 0)
                 return r;
-        ctl->world_open = true;
-        r = world_load_state(&ctl->world, false);
-        return r < 0 ? log_error_errno(r, "Cannot read the state") : 0;
+        r = world_load_state(world, false);
+        if (r < 0)
+                return log_error_errno(r, "Cannot read the state");
+        ctl->world = TAKE_PTR(world);
+        return 0;
 }
 
-int source_build(Ctl *ctl, bool brief) {
+int source_read_host(Ctl *ctl, const Host **ret) {
         int r = source_open_world(ctl);
 
         if (r < 0)
                 return r;
-        json_object_put(TAKE_PTR(ctl->report));
-        ctl->world.stale |= STALE_DEVICES | STALE_PROCESSES;
-        r = load_sample(&ctl->world.host.load, ctl->world.host.kernel, now())
-                    ?: report_build_alone(&ctl->world, brief, &ctl->report);
-        return r < 0 ? log_error_errno(r, "Cannot read the host") : 0;
+        r = world_refresh(ctl->world, now());
+        if (r < 0)
+                return log_error_errno(r, "Cannot read the host");
+        *ret = &ctl->world->host;
+        return 0;
 }
 
-int source_fetch(Ctl *ctl, bool brief) {
-        if (!ctl->config && source_find_daemon(ctl))
-                return ask_daemon(ctl, brief);
-        if (!ctl->config && !ctl->root && !ctl->world_open && daemon_is_running())
+int source_device_node(const Ctl *ctl, const Device *device) {
+        return world_match(ctl->world, device)->node;
+}
+
+int source_list_mistakes(const Status *status, Strings *ret) {
+        _cleanup_(world_done) World world = WORLD_CLOSED;
+        int r = world_open(&world, status->root, status->config);
+
+        if (r < 0)
+                return r;
+        *ret = TAKE_STRUCT(world.rules.mistakes.messages);
+        return 0;
+}
+
+static int read_memory_usage(const Kernel *kernel, Instance *workload) {
+        _cleanup_(pids_done) Pids pids = {};
+        int r = instance_list_pids(workload, &pids);
+
+        if (r < 0)
+                return r;
+        memory_usage_done(&workload->survey);
+        FOREACH(pid, pids) {
+                r = memory_usage_add_process(&workload->survey, kernel, *pid);
+                if (r < 0)
+                        return r;
+        }
+        workload->surveyed_at = now();
+        return 0;
+}
+
+/* This reads in line what the daemon has its workers read. */
+static int read_world(World *world) {
+        int r = load_sample(&world->host.load, world->host.kernel, now());
+
+        if (r < 0)
+                return r;
+        world->stale |= STALE_DEVICES | STALE_PROCESSES;
+        r = world_refresh(world, now());
+        if (r < 0)
+                return r;
+        FOREACH(service, world->roster.services)
+                FOREACH(workload, service->instances) {
+                        r = read_memory_usage(world->host.kernel, *workload);
+                        if (r < 0)
+                                return r;
+                }
+        return 0;
+}
+
+static int refresh_and_plan(World *world, Plan *ret) {
+        int r = world_refresh(world, now());
+
+        if (r < 0)
+                return r;
+        /* With no earlier reading, the counts are those since boot. */
+        FOREACH(record, world->state.records.irqs)
+                record->counted = true;
+        r = world_read_figures(world, now());
+        if (r < 0)
+                return r;
+        return plan_make(world, false, ret);
+}
+
+static bool is_measuring(const Plan *plan) {
+        FOREACH(service, plan->services)
+                if (service->state == SERVICE_MEASURING)
+                        return true;
+        return false;
+}
+
+static int build_without_daemon(World *world, StatusDetail detail, const Status **ret) {
+        _cleanup_(plan_done) Plan plan = {};
+        int r = read_world(world);
+
+        if (r < 0)
+                return r;
+        r = refresh_and_plan(world, &plan);
+        if (r < 0)
+                return r;
+        if (is_measuring(&plan)) {
+                plan_done(&plan);
+                usleep(MEASURING_TIME);
+                r = refresh_and_plan(world, &plan);
+                if (r < 0)
+                        return r;
+        }
+        return status_build(world, &plan, &(DaemonStatus){ MODE_NO_DAEMON }, detail, ret);
+}
+
+int source_build(Ctl *ctl, StatusDetail detail) {
+        int r = source_open_world(ctl);
+
+        if (r < 0)
+                return r;
+        drop_status(ctl);
+        r = build_without_daemon(ctl->world, detail, &ctl->status);
+        if (r < 0)
+                return log_error_errno(r, "Cannot read the host");
+        if (ctl->json && status_to_json(ctl->status, detail, &ctl->document) < 0)
+                return log_oom();
+        return 0;
+}
+
+int source_fetch(Ctl *ctl, StatusDetail detail) {
+        if (!ctl->config && client_find_daemon(ctl))
+                return ask_daemon(ctl, detail);
+        if (!ctl->config && !ctl->root && !ctl->world && client_daemon_is_running())
                 log_notice("numad-tune is running, but cannot be reached on the system bus; this is the host as seen "
                            "without it.");
-        return source_build(ctl, brief);
+        return source_build(ctl, detail);
 }

@@ -1,19 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* Where the report comes from: the daemon if there is one, else our own reading of the host. */
+/* Where the Status comes from: the daemon if there is one, else our own reading of the host. All of these log their
+ * failures. */
 #pragma once
 
 #include "ctl.h"
+#include "host/host.h"
 
-/* Whether the daemon is on the bus. One that is only just starting is waited for. */
-bool source_find_daemon(Ctl *ctl);
-/* Like source_find_daemon(), but says what to do if there is none. */
-int source_need_daemon(Ctl *ctl);
+/* Both fill in ctl->status and ctl->document, and may be called again for newer ones. The second asks no daemon. */
+int source_fetch(Ctl *ctl, StatusDetail detail);
+int source_build(Ctl *ctl, StatusDetail detail);
+void source_done(Ctl *ctl);
 
-/* These fill in ctl->report, and may be called again for a newer one. */
-int source_fetch(Ctl *ctl, bool brief);
-int source_build(Ctl *ctl, bool brief);
 /* Opens ctl->world on the files that the daemon goes by, unless the options name others. */
 int source_open_world(Ctl *ctl);
-
-/* Logs a failed call in the operator's terms. */
-int source_log_error(int r, const sd_bus_error *error);
+/* Opens the world, and reads its devices. */
+int source_read_host(Ctl *ctl, const Host **ret);
+/* The node of one of that host's devices, as the rules correct it. */
+int source_device_node(const Ctl *ctl, const Device *device);
+/* The mistakes that are now in the rule files of the daemon that has sent this Status. */
+int source_list_mistakes(const Status *status, Strings *ret);

@@ -2,9 +2,11 @@
 /* Proposes `near =` rules from the interfaces that each service's connections use. */
 
 #include "host/selectors.h"
+#include "json-output.h"
 #include "kernel/network.h"
-#include "output.h"
+#include "kernel/process.h"
 #include "source.h"
+#include "workloads/cgroup.h"
 
 #define CLEAR_MAJORITY 0.8
 
@@ -20,11 +22,20 @@ typedef struct Path {
         char link[IF_NAMESIZE]; /* empty for loopback */
 } Path;
 
+typedef struct Suggestion {
+        const Use *busiest;
+        char name[NAME_MAX + 1], evidence[1024];
+        unsigned n_connections;
+        bool clear; /* one node stands out, which is that of the busiest link */
+} Suggestion;
+
 typedef struct Census {
-        const World *world;
+        const Ctl *ctl;
+        const Host *host;
         Connections connections;
         VECTOR(Path) paths;
         VECTOR(Use) uses;
+        VECTOR(Suggestion) suggestions;
         unsigned n_hidden; /* processes that we may not look into */
 } Census;
 
@@ -32,6 +43,7 @@ static void census_done(Census *census) {
         connections_done(&census->connections);
         vector_done(&census->paths);
         vector_done(&census->uses);
+        vector_done(&census->suggestions);
 }
 
 /* Replies leave where requests came in, so the first connection to each own address speaks for the rest. */
@@ -42,7 +54,7 @@ static const Path *find_path(Census *census, const Connection *connection) {
         FOREACH(known, census->paths)
                 if (streq(known->local, connection->local))
                         return known;
-        if (route_find_links(census->world->host.kernel, connection->remote, &links) < 0 ||
+        if (route_find_links(census->host->kernel, connection->remote, &links) < 0 ||
             !(path = vector_push(&census->paths)))
                 return NULL;
         FORMAT(path->local, "%s", connection->local);
@@ -71,7 +83,7 @@ static int count_use(Census *census, const Use *who, const Connection *connectio
 
 static int count_process(Census *census, pid_t pid) {
         _cleanup_(closedirp) DIR *descriptors = NULL;
-        const Kernel *kernel = census->world->host.kernel;
+        const Kernel *kernel = census->host->kernel;
         char path[PATH_MAX], unit[NAME_MAX + 1] = "";
         Use who = {};
         ProcessStat process;
@@ -102,48 +114,74 @@ static int count_process(Census *census, pid_t pid) {
 
 static int compare_uses(const void *a, const void *b) {
         const Use *x = a, *y = b;
+        int order = strcmp(x->subject, y->subject);
 
-        return strcmp(x->subject, y->subject) ?: COMPARE(y->n_connections, x->n_connections);
+        return order != 0 ? order : COMPARE(y->n_connections, x->n_connections);
+}
+
+static int count_connections(Census *census) {
+        _cleanup_(pids_done) Pids pids = {};
+        int r = connections_read(census->host->kernel, &census->connections);
+
+        if (r < 0)
+                return r;
+        r = processes_list(census->host->kernel, &pids);
+        if (r < 0)
+                return r;
+        FOREACH(pid, pids) {
+                r = count_process(census, *pid);
+                if (r < 0)
+                        return r;
+        }
+        vector_sort(&census->uses, compare_uses);
+        return 0;
 }
 
 /* The one node behind an interface, or -1. */
-static int node_of_link(const World *world, const char *link) {
+static int node_of_link(const Census *census, const char *link) {
         _cleanup_(found_done) Found found = { .active_only = true };
         Set nodes = {};
 
-        if (stack_find_netdev(&world->host, link, &found) < 0)
+        if (stack_find_netdev(census->host, link, &found) < 0)
                 return -1;
         FOREACH(device, found.devices)
-                set_add(&nodes, world_match(world, *device)->node);
+                set_add(&nodes, source_device_node(census->ctl, *device));
         return set_count(nodes) == 1 ? set_first(nodes) : -1;
 }
 
 /* `first` to `end` are one subject's uses, the busiest first. */
-static void suggest(const World *world, Doc doc, const Use *first, const Use *end) {
-        int node = node_of_link(world, first->link);
-        unsigned total = 0, on_node = 0;
-        char evidence[1024] = "", name[NAME_MAX + 1];
+static Suggestion suggest(const Census *census, const Use *first, const Use *end) {
+        Suggestion suggestion = { first };
+        int node = node_of_link(census, first->link);
+        unsigned on_node = 0;
 
         for (const Use *use = first; use < end; use++) {
-                int other = node_of_link(world, use->link);
+                int other = node_of_link(census, use->link);
 
-                total += use->n_connections;
+                suggestion.n_connections += use->n_connections;
                 on_node += other == node ? use->n_connections : 0;
-                APPEND(evidence, "%s%u connection%s through %s", use == first ? "" : ", ", use->n_connections,
-                       plural(use->n_connections), use->link);
-                APPEND(evidence, other < 0 ? " (no single node)" : " (node %d)", other);
+                APPEND(suggestion.evidence, "%s%u connection%s through %s", use == first ? "" : ", ",
+                       use->n_connections, plural(use->n_connections), use->link);
+                APPEND(suggestion.evidence, other < 0 ? " (no single node)" : " (node %d)", other);
         }
 
-        FORMAT(name, "%.*s", (int) (strlen(first->subject) - (first->is_unit ? strlen(".service") : 0)),
+        FORMAT(suggestion.name, "%.*s", (int) (strlen(first->subject) - (first->is_unit ? strlen(".service") : 0)),
                first->subject);
-        doc_string(doc, "name", name);
-        doc_string(doc, "unit", first->is_unit ? first->subject : NULL);
-        doc_string(doc, "process", first->is_unit ? NULL : first->subject);
-        doc_string(doc, "near",
-                   node >= 0 && on_node >= total * CLEAR_MAJORITY && world->host.topology.nodes.n > 1 ? first->link
-                                                                                                      : NULL);
-        doc_int(doc, "connections", total);
-        doc_string(doc, "evidence", evidence);
+        suggestion.clear =
+                node >= 0 && on_node >= suggestion.n_connections * CLEAR_MAJORITY && census->host->topology.nodes.n > 1;
+        return suggestion;
+}
+
+static int make_suggestions(Census *census) {
+        const Use *uses = census->uses.items;
+
+        for (size_t first = 0, end = 0; first < census->uses.n; first = end) {
+                while (end < census->uses.n && streq(uses[end].subject, uses[first].subject))
+                        end++;
+                if (vector_append(&census->suggestions, suggest(census, uses + first, uses + end)) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
 }
 
 /* Makes a name safe to paste: whatever the rule file would read otherwise becomes a wildcard. */
@@ -160,57 +198,61 @@ static char *as_pattern(const char *name, char buffer[static 1024]) {
         return buffer;
 }
 
-static void print_suggestions(json_object *result) {
+static void print_suggestions(const Census *census) {
+        const char *gap = "";
         char pattern[1024];
 
-        FIELD_FOREACH(entry, result, "suggestions") {
-                printf("%s# %s: %s.\n", entry_index > 0 ? "\n" : "", field_text(entry, "name"),
-                       field_text(entry, "evidence"));
-                if (!field(entry, "near")) {
+        FOREACH(suggestion, census->suggestions) {
+                printf("%s# %s: %s.\n", TAKE(gap, "\n"), ESCAPE(suggestion->name), ESCAPE(suggestion->evidence));
+                if (!suggestion->clear) {
                         puts("# No rule: no one node stands out.");
                         continue;
                 }
-                printf("[service %s]\n", as_pattern(field_text(entry, "name"), pattern));
-                if (field(entry, "process"))
+                printf("[service %s]\n", as_pattern(ESCAPE(suggestion->name), pattern));
+                if (!suggestion->busiest->is_unit)
                         printf("process = %s\n", pattern);
-                printf("near = %s\n", as_pattern(field_text(entry, "near"), pattern));
+                printf("near = %s\n", as_pattern(ESCAPE(suggestion->busiest->link), pattern));
         }
-        if (field_length(result, "suggestions") == 0)
+        if (census->suggestions.n == 0)
                 puts("# No service has connections through a NIC at the moment. Try again under load.");
 }
 
-int verb_suggest(Ctl *ctl) {
-        _cleanup_(census_done) Census census = { &ctl->world };
-        _cleanup_(json_object_putp) json_object *result = NULL;
-        _cleanup_(pids_done) Pids pids = {};
+static int print_suggestions_as_json(const Census *census) {
         bool failed;
+        Doc doc = doc_new(&failed), list = doc_array(doc, "suggestions");
+
+        FOREACH(suggestion, census->suggestions) {
+                const Use *use = suggestion->busiest;
+                Doc entry = doc_object(list, NULL);
+
+                doc_string(entry, "name", suggestion->name);
+                doc_string(entry, "unit", use->is_unit ? use->subject : NULL);
+                doc_string(entry, "process", use->is_unit ? NULL : use->subject);
+                doc_string(entry, "near", suggestion->clear ? use->link : NULL);
+                doc_int(entry, "connections", suggestion->n_connections);
+                doc_string(entry, "evidence", suggestion->evidence);
+        }
+        return print_doc(doc);
+}
+
+int verb_suggest(Ctl *ctl) {
+        _cleanup_(census_done) Census census = { ctl };
         int r;
 
-        if (source_open_world(ctl) < 0)
+        if (source_read_host(ctl, &census.host) < 0)
                 return EXIT_FAILURE;
-        if (!kernel_is_live(ctl->world.host.kernel))
+        if (!kernel_is_live(census.host->kernel))
                 return log_refusal(EXIT_FAILURE, "A tree has no connections. Run 'suggest' on the host itself.");
-        r = world_refresh(&ctl->world, now()) ?: connections_read(ctl->world.host.kernel, &census.connections);
-        r = r ?: processes_list(ctl->world.host.kernel, &pids);
-        r = MIN(r, 0);
-        FOREACH(pid, pids)
-                r = r ?: count_process(&census, *pid);
+        r = count_connections(&census);
         if (r < 0)
                 return log_error_errno(r, "Cannot list the connections") < 0;
-        vector_sort(&census.uses, compare_uses);
+        if (make_suggestions(&census) < 0)
+                return log_refusal(EXIT_FAILURE, "Out of memory.");
 
-        Doc doc = doc_new(&failed), list = doc_array(doc, "suggestions");
-        for (size_t first = 0, end = 0; first < census.uses.n; first = end) {
-                while (end < census.uses.n && streq(census.uses.items[end].subject, census.uses.items[first].subject))
-                        end++;
-                suggest(&ctl->world, doc_object(list, NULL), census.uses.items + first, census.uses.items + end);
-        }
-        if (doc_finish(doc, &result) < 0)
-                return log_oom() < 0;
         if (census.n_hidden > 0)
                 log_notice("%u processes of other users were left out; run this as root to see them.", census.n_hidden);
         if (ctl->json)
-                return print_json(result, NULL);
-        print_suggestions(result);
+                return print_suggestions_as_json(&census);
+        print_suggestions(&census);
         return EXIT_SUCCESS;
 }

@@ -1,132 +1,121 @@
 /* SPDX-License-Identifier: MIT */
-#include "output.h"
+#include "format.h"
+#include "json-output.h"
 #include "source.h"
+#include "table.h"
 
-typedef struct Tree {
-        struct libscols_table *table;
-        json_object *report;
-        bool failed;
-} Tree;
+typedef struct libscols_line Branch;
 
-static struct libscols_line *branch(Tree *tree, struct libscols_line *parent, const char *text) {
-        struct libscols_line *line = tree->failed ? NULL : scols_table_new_line(tree->table, parent);
-
-        tree->failed = !line || scols_line_set_data(line, 0, text) < 0;
-        return line;
-}
-
-static bool is_on_node(json_object *item, int64_t node) {
-        return field(item, "node") ? field_int(item, "node") == node : node < 0;
-}
-
-/* The node's CPUs that have the same value of `key` as `like`. */
-static Set cpus_like(const Tree *tree, int64_t node, json_object *like, const char *key) {
+/* The CPUs of one node that share a cache, or a core, with `like`. */
+static Set cpus_of_cache(const Status *status, const StatusCpu *like) {
         Set cpus = {};
 
-        FIELD_FOREACH(cpu, tree->report, "cpus")
-                if (is_on_node(cpu, node) && field_int(cpu, key) == field_int(like, key))
-                        set_add(&cpus, (int) field_int(cpu, "cpu"));
+        FOREACH(cpu, status->cpus)
+                if (cpu->node == like->node && cpu->cache == like->cache)
+                        set_add(&cpus, cpu->cpu);
         return cpus;
 }
 
-static void add_cache(Tree *tree, struct libscols_line *parent, int64_t node, json_object *first, const Set *cpus) {
-        int n_cores = 0;
-        char text[256];
+static Set cpus_of_core(const Status *status, const StatusCpu *like) {
+        Set cpus = {};
 
-        parent = branch(tree, parent, "");
-        FIELD_FOREACH(cpu, tree->report, "cpus") {
-                if (!set_has(cpus, (int) field_int(cpu, "cpu")))
-                        continue;
-
-                Set core = cpus_like(tree, node, cpu, "core");
-                if (set_first(core) != field_int(cpu, "cpu"))
-                        continue;
-                branch(tree, parent,
-                       FORMAT(text, "%score: CPU%s %.100s", field_bool(cpu, "efficiency") ? "efficiency " : "",
-                              plural(set_count(core)), SET_LIST(core)));
-                n_cores++;
-        }
-        if (!tree->failed)
-                tree->failed = scols_line_set_data(parent, 0,
-                                                   FORMAT(text, "cache: %d core%s on socket %d", n_cores,
-                                                          plural(n_cores), (int) field_int(first, "socket"))) < 0;
+        FOREACH(cpu, status->cpus)
+                if (cpu->node == like->node && cpu->core == like->core)
+                        set_add(&cpus, cpu->cpu);
+        return cpus;
 }
 
-static void add_contents(Tree *tree, struct libscols_line *parent, int64_t node) {
+static void add_cache(Table *tree, Branch *parent, const Status *status, const StatusCpu *first, const Set *cpus) {
+        Set leaders = {}; /* the first CPU of each core */
+
+        FOREACH(cpu, status->cpus)
+                if (set_has(cpus, cpu->cpu) && set_first(cpus_of_core(status, cpu)) == cpu->cpu)
+                        set_add(&leaders, cpu->cpu);
+        parent = table_branch(tree, parent, "cache: %d core%s on socket %d", set_count(leaders),
+                              plural(set_count(leaders)), first->socket);
+
+        FOREACH(cpu, status->cpus)
+                if (set_has(&leaders, cpu->cpu)) {
+                        Set core = cpus_of_core(status, cpu);
+
+                        table_branch(tree, parent, "%score: CPU%s %.100s", cpu->efficiency ? "efficiency " : "",
+                                     plural(set_count(core)), SET_LIST(core));
+                }
+}
+
+static void add_contents(Table *tree, Branch *parent, const Status *status, int node) {
         Set done = {};
-        char text[256];
 
-        FIELD_FOREACH(cpu, tree->report, "cpus")
-                if (is_on_node(cpu, node) && !set_has(&done, (int) field_int(cpu, "cpu"))) {
-                        Set cpus = cpus_like(tree, node, cpu, "cache");
+        FOREACH(cpu, status->cpus)
+                if (cpu->node == node && !set_has(&done, cpu->cpu)) {
+                        Set cpus = cpus_of_cache(status, cpu);
 
-                        add_cache(tree, parent, node, cpu, &cpus);
+                        add_cache(tree, parent, status, cpu, &cpus);
                         done = set_or(done, cpus);
                 }
-        FIELD_FOREACH(device, tree->report, "devices")
-                if (is_on_node(device, node) && device_is_notable(device))
-                        branch(tree, parent,
-                               FORMAT(text, "%s: %s, %s, %d interrupt%s", field_text(device, "name"),
-                                      field_text(device, "id"),
-                                      field_string(device, "driver") ?: field_text(device, "kind"),
-                                      (int) field_int(device, "irqs"), plural(field_int(device, "irqs"))));
+        FOREACH(device, status->devices)
+                if (device->node == node && status_device_is_notable(device))
+                        table_branch(tree, parent, "%s: %s, %s, %u interrupt%s", device->name, device->id,
+                                     device->driver ?: device_kind_name(device->kind), device->irqs,
+                                     plural(device->irqs));
 }
 
-static int print_tree(json_object *report) {
-        Tree tree = { scols_new_table(), report };
-        struct libscols_line *line;
-        char text[256];
+static void add_node(Table *tree, const Status *status, const StatusNode *node) {
+        char cpus[FORMAT_SIZE + 8] = "no CPUs", memory[FORMAT_SIZE] = "no memory";
 
-        tree.failed = !tree.table || !scols_table_new_column(tree.table, "", 0, SCOLS_FL_TREE);
-        FIELD_FOREACH(node, report, "nodes") {
-                FORMAT(text, "node %d: %s%s, ", (int) field_int(node, "node"),
-                       field_text(node, "cpus")[0] ? "CPUs " : "no CPUs",
-                       field_text(node, "cpus")[0] ? format_cpus(node, "cpus", SCRATCH) : "");
-                if (field_bool(node, "has_memory"))
-                        APPEND(text, "%s of memory, %s free", FORMAT_BYTES(field_int(node, "memory_bytes")),
-                               FORMAT_BYTES(field_int(node, "free_bytes")));
-                else
-                        APPEND(text, "no memory");
-                add_contents(&tree, branch(&tree, NULL, text), field_int(node, "node"));
-        }
-
-        line = branch(&tree, NULL, "on no node");
-        add_contents(&tree, line, -1);
-        if (!tree.failed) {
-                if (!scols_line_has_children(line))
-                        scols_table_remove_line(tree.table, line);
-                scols_table_enable_noheadings(tree.table, true);
-                scols_table_enable_noencoding(tree.table, true);
-                tree.failed = scols_print_table(tree.table) < 0;
-        }
-        scols_unref_table(tree.table);
-        return tree.failed ? log_refusal(EXIT_FAILURE, "Cannot print the tree.") : EXIT_SUCCESS;
+        if (!packed_empty(node->cpus))
+                FORMAT(cpus, "CPUs %s", format_cpus(node->cpus, SCRATCH));
+        if (node->has_memory)
+                FORMAT(memory, "%s of memory, %s free", FORMAT_BYTES(node->memory_bytes),
+                       FORMAT_BYTES(node->free_bytes));
+        add_contents(tree, table_branch(tree, NULL, "node %d: %s, %s", node->node, cpus, memory), status, node->node);
 }
 
-static void print_distances(json_object *report) {
+static bool has_any_on_no_node(const Status *status) {
+        FOREACH(cpu, status->cpus)
+                if (cpu->node < 0)
+                        return true;
+        FOREACH(device, status->devices)
+                if (device->node < 0 && status_device_is_notable(device))
+                        return true;
+        return false;
+}
+
+static int print_tree(const Status *status) {
+        Table tree = table_new_tree();
+
+        FOREACH(node, status->nodes)
+                add_node(&tree, status, node);
+        if (has_any_on_no_node(status))
+                add_contents(&tree, table_branch(&tree, NULL, "on no node"), status, -1);
+        return table_print(&tree, NULL);
+}
+
+static void print_distances(const Status *status) {
         printf("\n%sdistance%s", tone_on(TONE_HEADING), tone_off());
-        FIELD_FOREACH(node, report, "nodes")
-                printf("%4d", (int) field_int(node, "node"));
-        FIELD_FOREACH(node, report, "nodes") {
-                printf("\n%8d", (int) field_int(node, "node"));
-                FIELD_FOREACH(distance, node, "distances")
-                        printf("%4d", json_object_get_int(distance));
+        FOREACH(node, status->nodes)
+                printf("%4d", node->node);
+        FOREACH(node, status->nodes) {
+                printf("\n%8d", node->node);
+                FOREACH(distance, node->distances)
+                        printf("%4d", *distance);
         }
         putchar('\n');
 }
 
 int verb_topology(Ctl *ctl) {
-        int status;
+        int exit_status;
 
-        if (source_fetch(ctl, true) < 0)
+        if (source_fetch(ctl, STATUS_BRIEF) < 0)
                 return EXIT_FAILURE;
         if (ctl->json)
-                return print_json(ctl->report, (const char *[]){ "nodes", "cpus", "offline_cpus", "devices", NULL });
+                return print_status_parts(ctl, STATUS_KEY(nodes), STATUS_KEY(cpus), STATUS_KEY(offline_cpus),
+                                          STATUS_KEY(devices));
 
         output_begin(ctl);
-        status = print_tree(ctl->report);
-        if (field_text(ctl->report, "offline_cpus")[0])
-                print_folded(TONE_PLAIN, "offline: ", "CPUs %s", field_text(ctl->report, "offline_cpus"));
-        print_distances(ctl->report);
-        return status;
+        exit_status = print_tree(ctl->status);
+        if (!packed_empty(ctl->status->offline_cpus))
+                print_folded(TONE_PLAIN, "offline: ", "CPUs %s", PACKED_LIST(ctl->status->offline_cpus));
+        print_distances(ctl->status);
+        return exit_status;
 }

@@ -21,7 +21,7 @@ static int act(Manager *manager, sd_bus_error *error) {
                         record->retry_at = 0;
 
         int q = reconcile(manager);
-        manager_drop_reports(manager);
+        status_cache_invalidate(&manager->cache);
         manager_check_progress(manager);
         if (r < 0)
                 return fail(error, BUS_ERROR_FAILED, "The daemon cannot start acting (%s); see its log.", strerror(-r));
@@ -53,7 +53,7 @@ int manager_reload(Manager *manager, sd_bus_error *error) {
                         log_error("%s", *message);
                 log_error("The running rules are kept.");
                 manager->news = true;
-                manager_drop_reports(manager);
+                status_cache_invalidate(&manager->cache);
                 manager_check_progress(manager);
                 r = refuse_mistakes(&world->refused_rules, error);
         } else if (r >= 0) {

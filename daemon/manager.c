@@ -22,8 +22,6 @@
 /* At boot the bus starts after us. */
 #define WAIT_FOR_BUS (300 * USEC_PER_MSEC)
 #define WAIT_FOR_EFFECT (20 * USEC_PER_SEC)
-/* A report is reused for this many times what it cost, which bounds what readers can make us do. */
-#define REPORT_REUSE 4
 
 /* Sets a timer, unless it is already set to fire sooner. */
 static void arm(sd_event_source *timer, usec_t time) {
@@ -51,11 +49,6 @@ void manager_wake_at(Manager *manager, usec_t time) {
 void manager_check_progress(Manager *manager) {
         arm(manager->progress, 1);
         arm(manager->tidy, now() + TIDY_AFTER);
-}
-
-void manager_drop_reports(Manager *manager) {
-        FOREACH_ARRAY(report, manager->reports)
-                json_object_put(TAKE_PTR(*report));
 }
 
 void manager_say_once(Manager *manager, int level, const char *message) {
@@ -141,47 +134,61 @@ int manager_update_mode(Manager *manager) {
         return r;
 }
 
-static int get_report(void *userdata, bool brief, json_object **ret) {
+static int plan_and_describe(const Manager *manager, StatusDetail detail, const Status **ret) {
+        _cleanup_(plan_done) Plan plan = {};
+        int r = plan_make(&manager->world, false, &plan);
+
+        if (r < 0)
+                return r;
+        return status_build(&manager->world, &plan, &manager->status, detail, ret);
+}
+
+static int build_status(void *userdata, StatusDetail detail, const Status **ret) {
         Manager *manager = userdata;
-        usec_t start = now();
+        usec_t time = now();
         int r;
 
-        if (!manager->reports[brief] || start >= manager->report_expiry[brief]) {
-                if (!manager->coherent)
-                        return -EAGAIN;
-                json_object_put(TAKE_PTR(manager->reports[brief]));
-                if (inspect_all_irqs(manager) > 0)
-                        manager_schedule_pass(manager);
-                migration_update_figures(manager, start);
-                r = report_prepare(&manager->world, start)
-                            ?: report_build(&manager->world, &manager->status, brief, &manager->reports[brief]);
-                if (r < 0)
-                        return r;
-                manager->report_expiry[brief] = now() + REPORT_REUSE * (now() - start);
-                arm(manager->tidy, manager->report_expiry[brief] + TIDY_AFTER);
-        }
-        *ret = manager->reports[brief];
+        if (!manager->coherent)
+                return -EAGAIN;
+        if (inspect_all_irqs(manager) > 0)
+                manager_schedule_pass(manager);
+        migration_update_figures(manager, time);
+        r = world_read_figures(&manager->world, time);
+        if (r < 0)
+                return r;
+        return plan_and_describe(manager, detail, ret);
+}
+
+static usec_t read_clock(void *userdata) {
+        return now();
+}
+
+static int get_status(void *userdata, StatusDetail detail, const Status **ret) {
+        Manager *manager = userdata;
+        int r = status_cache_get(&manager->cache, detail, ret);
+
+        if (r < 0)
+                return r;
+        arm(manager->tidy, status_cache_expiry(&manager->cache) + TIDY_AFTER);
         return 0;
 }
 
 static void publish_news(Manager *manager) {
-        _cleanup_(json_object_putp) json_object *report = NULL;
+        _cleanup_(status_unrefp) const Status *status = NULL;
 
-        if (!manager->news || !manager->coherent || report_build(&manager->world, &manager->status, true, &report) < 0)
+        if (!manager->news || !manager->coherent || plan_and_describe(manager, STATUS_BRIEF, &status) < 0)
                 return;
         manager->news = false;
-        (void) sd_notifyf(false, "STATUS=%s%s%s",
-                          manager->status.mode == MODE_ACTING ? "" : mode_name(manager->status.mode),
-                          manager->status.mode == MODE_ACTING ? "" : ": ", field_text(report, "verdict"));
-        (void) bus_announce_objects(&manager->bus, report);
+        (void) sd_notifyf(false, "STATUS=%s%s%s", status->mode == MODE_ACTING ? "" : mode_name(status->mode),
+                          status->mode == MODE_ACTING ? "" : ": ", status->verdict);
+        (void) bus_announce_objects(&manager->bus, status);
 }
 
 static int on_tidy(sd_event_source *source, uint64_t time, void *userdata) {
         Manager *manager = userdata;
 
         publish_news(manager);
-        manager_drop_reports(manager);
-        json_object_put(TAKE_PTR(manager->bus.report));
+        status_cache_invalidate(&manager->cache);
         malloc_trim(0);
         return 0;
 }
@@ -344,7 +351,8 @@ int manager_open(Manager *manager, const Options *options) {
         manager->systemd =
                 (Systemd){ manager->event, world->host.kernel, .on_answer = on_systemd_answer, .userdata = manager };
         manager->watch = (Watch){ manager->event, world, &manager->systemd, on_stale, manager };
-        manager->bus = (Bus){ manager->event, get_report, manager_run_command, on_named, manager };
+        manager->cache = (StatusCache){ build_status, read_clock, manager };
+        manager->bus = (Bus){ manager->event, get_status, manager_run_command, on_named, manager };
         return 0;
 }
 
@@ -410,7 +418,7 @@ void manager_done(Manager *manager) {
         FOREACH_ARRAY(timer, timers)
                 sd_event_source_disable_unref(*timer);
         sd_event_unref(manager->event);
-        manager_drop_reports(manager);
+        status_cache_invalidate(&manager->cache);
         strings_done(&manager->said);
         world_done(&manager->world);
         write_monitor_done(&manager->writes);

@@ -4,7 +4,8 @@
 
 #include "apply/apply.h"
 #include "bus/bus.h"
-#include "report/report.h"
+#include "status/build.h"
+#include "status/cache.h"
 #include "watch/watch.h"
 #include "worker.h"
 
@@ -45,8 +46,7 @@ typedef struct Manager {
         size_t sweep; /* the next interrupt that the rolling check looks at */
         Strings said; /* remarks that are made only once */
 
-        json_object *reports[2]; /* whole and brief */
-        usec_t report_expiry[2];
+        StatusCache cache;
 } Manager;
 
 #define MANAGER_CLOSED ((Manager){ .world = WORLD_CLOSED, .writes = WRITE_MONITOR_CLOSED, .lock = -1 })
@@ -64,7 +64,6 @@ void manager_schedule_pass(Manager *manager);
 void manager_wake_at(Manager *manager, usec_t time);
 /* Answers those who wait for the daemon to have acted, once it has. */
 void manager_check_progress(Manager *manager);
-void manager_drop_reports(Manager *manager);
 void manager_say_once(Manager *manager, int level, const char *message);
 
 static inline bool manager_is_acting(const Manager *manager) {

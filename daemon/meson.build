@@ -25,14 +25,15 @@ layers = [
         ['plan', [cc.find_library('m')],
          ['balance.c', 'cpus.c', 'dropins.c', 'explain.c', 'guards.c', 'irqs.c', 'plan.c', 'services.c',
           'spread.c', 'steering.c']],
-        ['report', [],
-         ['audit.c', 'devices.c', 'machine.c', 'report.c', 'services.c']],
+        ['status', [],
+         ['build.c', 'build-choice.c', 'build-devices.c', 'build-machine.c', 'build-services.c', 'cache.c', 'fields.c',
+          'json-read.c', 'json-write.c', 'metrics.c', 'record.c', 'reply.c', 'status.c']],
         ['apply', [],
          ['apply.c', 'dropins.c', 'irqs.c', 'steering.c', 'systemd.c', 'threads.c']],
         ['watch', [],
          ['files.c', 'network.c', 'processes.c', 'resume.c', 'uevents.c', 'units.c', 'watch.c']],
         ['bus', [],
-         ['bus.c', 'manager.c', 'objects.c', 'polkit.c']],
+         ['bus.c', 'commands.c', 'objects.c', 'pacer.c', 'polkit.c', 'properties.c', 'readers.c']],
 ]
 
 layer = {}

@@ -89,8 +89,11 @@ static int apply(Manager *manager, Applier *applier) {
         }
         FOREACH(placement, history->placements)
                 if (history->n_placements - (history->placements.items + history->placements.n - placement) >=
-                    manager->n_announced)
-                        bus_announce_placement(&manager->bus, placement);
+                    manager->n_announced) {
+                        StatusPlacement announcement = status_draft_placement(placement);
+
+                        bus_announce_placement(&manager->bus, &announcement);
+                }
         manager->news |= manager->n_announced != history->n_placements;
         manager->n_announced = history->n_placements;
         return r;

@@ -4,14 +4,14 @@
 
 #include <limits.h>
 
-#include "base/document.h"
+#include "status/status.h"
 
 /* Each opens a connection of its own, so that neither the bus's restart nor the daemon's matters. All log their
  * failures. */
 int daemon_start(char **flags, bool oneshot);
 int daemon_stop(void);
 int daemon_set(const char *setting, const char *value);
-int daemon_describe(json_object **ret);
+int daemon_describe(const Status **ret);
 
 typedef struct Server {
         int fd;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "client.h"
+#include "status/reply.h"
 
 /* At boot, numad-tune is ready before the bus is, and joins it within moments. */
 #define WAIT_FOR_DAEMON (5 * USEC_PER_SEC)
@@ -79,12 +80,11 @@ int daemon_set(const char *setting, const char *value) {
                         call_finish(&call, r < 0 ? r : sd_bus_message_append(call.request, "ss", setting, value)));
 }
 
-int daemon_describe(json_object **ret) {
+int daemon_describe(const Status **ret) {
         _cleanup_(call_done) Call call = {};
-        const char *text;
         int r = call_finish(&call, call_begin(&call, BUS_MANAGER_INTERFACE, "Describe"));
 
-        if (r >= 0)
-                r = sd_bus_message_read(call.reply, "s", &text);
-        return complain(&call, r < 0 ? r : document_parse(text, ret));
+        if (r < 0)
+                return complain(&call, r);
+        return status_read_reply(call.reply, STATUS_FULL, ret, NULL);
 }

@@ -1,5 +1,5 @@
 irqbalance_protocol = files('protocol.c')
 
 executable('irqbalance', ['daemon.c', 'main.c', 'server.c', irqbalance_protocol],
-           dependencies: layer['irqbalance'],
+           dependencies: layer['status'],
            install: get_option('irqbalance'), install_dir: get_option('sbindir'))

@@ -46,71 +46,75 @@ void request_parse(const char *text, Request *ret) {
         }
 }
 
-static double interval_seconds(json_object *report) {
-        return (double) field_int(report, "interval_usec") / 1e6;
+static double interval_seconds(const Status *status) {
+        return (double) status->interval_usec / 1e6;
 }
 
-void reply_write_setup(FILE *file, json_object *report) {
-        Set banned = {}, usable = field_set(report, "irq_cpus");
+void reply_write_setup(FILE *file, const Status *status) {
+        Set online = {};
 
-        fprintf(file, "SLEEP %.0f ", MAX(interval_seconds(report), 1));
-        FIELD_FOREACH(irq, field(report, "irqbalance"), "banned_irqs")
-                fprintf(file, "IRQ %d LOAD 0 DIFF 0 CLASS 0 ", json_object_get_int(irq));
-        FIELD_FOREACH(cpu, report, "cpus")
-                set_add(&banned, (int) field_int(cpu, "cpu"));
-        fprintf(file, "BANNED %s", SET_MASK(set_minus(banned, usable)));
+        fprintf(file, "SLEEP %.0f ", MAX(interval_seconds(status), 1));
+        FOREACH(irq, status->irqbalance.banned_irqs)
+                fprintf(file, "IRQ %u LOAD 0 DIFF 0 CLASS 0 ", *irq);
+        FOREACH(cpu, status->cpus)
+                set_add(&online, cpu->cpu);
+        fprintf(file, "BANNED %s", SET_MASK(set_minus(online, unpack(status->irq_cpus))));
 }
 
-static int irq_class(json_object *report, json_object *irq) {
-        FIELD_FOREACH(device, report, "devices")
-                if (field_is(device, "id", field_text(irq, "device")))
-                        return field_is(device, "kind", "network")   ? CLASS_ETHERNET
-                               : field_is(device, "kind", "storage") ? CLASS_STORAGE
-                                                                     : CLASS_OTHER;
-        return CLASS_OTHER;
+static int irq_class(const Status *status, const StatusIrq *irq) {
+        const StatusDevice *device = status_find_device(status, irq->device);
+
+        if (!device || device->kind == DEVICE_OTHER)
+                return CLASS_OTHER;
+        return device->kind == DEVICE_NETWORK ? CLASS_ETHERNET : CLASS_STORAGE;
 }
 
 /* An interrupt on one CPU is listed under that CPU, and any other under the node of its first. */
-static void write_irqs(FILE *file, json_object *report, const Set *cpus, bool single) {
-        FIELD_FOREACH(irq, report, "irqs") {
-                const char *current = field_text(irq, "current");
-
-                if (current[0] && !field_is(irq, "code", "banned") && !strpbrk(current, ",-") == single &&
-                    set_has(cpus, (int) strtol(current, NULL, 10)))
-                        fprintf(file, "IRQ %d LOAD 0 DIFF %.0f CLASS %d ", (int) field_int(irq, "irq"),
-                                field_real(irq, "rate") * interval_seconds(report), irq_class(report, irq));
-        }
+static void write_irqs(FILE *file, const Status *status, const Set *cpus, bool single) {
+        FOREACH(irq, status->irqs)
+                if (set_has(cpus, packed_next(irq->current, -1)) && (packed_single(irq->current) >= 0) == single &&
+                    !streq(irq->code, "banned"))
+                        fprintf(file, "IRQ %u LOAD 0 DIFF %.0f CLASS %d ", irq->irq,
+                                (double) MAX(irq->rate, 0) * interval_seconds(status), irq_class(status, irq));
 }
 
-static void write_objects(FILE *file, json_object *report, int type, Set left) {
-        static const char *const keys[] = {
-                [OBJECT_CPU] = "cpu", [OBJECT_CACHE] = "cache", [OBJECT_PACKAGE] = "socket", [OBJECT_NODE] = "node"
+/* The number of the object of that type which the CPU is in. */
+static int object_number(const StatusCpu *cpu, int type) {
+        const int numbers[] = {
+                [OBJECT_CPU] = cpu->cpu,
+                [OBJECT_CACHE] = cpu->cache,
+                [OBJECT_PACKAGE] = cpu->socket,
+                [OBJECT_NODE] = MAX(cpu->node, 0),
         };
 
-        FIELD_FOREACH(first, report, "cpus") {
-                int64_t number = field_int(first, keys[type]);
+        return numbers[type];
+}
+
+static void write_objects(FILE *file, const Status *status, int type, Set left) {
+        FOREACH(first, status->cpus) {
+                int number = object_number(first, type);
                 double load = 0;
                 Set cpus = {};
 
-                if (!set_has(&left, (int) field_int(first, "cpu")))
+                if (!set_has(&left, first->cpu))
                         continue;
-                FIELD_FOREACH(cpu, report, "cpus")
-                        if (set_has(&left, (int) field_int(cpu, "cpu")) && field_int(cpu, keys[type]) == number) {
-                                set_add(&cpus, (int) field_int(cpu, "cpu"));
-                                load += field_real(cpu, "irq_load");
+                FOREACH(cpu, status->cpus)
+                        if (set_has(&left, cpu->cpu) && object_number(cpu, type) == number) {
+                                set_add(&cpus, cpu->cpu);
+                                load += MAX(cpu->irq_load, 0);
                         }
                 left = set_minus(left, cpus);
 
-                fprintf(file, "TYPE %d NUMBER %d LOAD %.0f SAVE_MODE 0 ", type, (int) number,
-                        load * interval_seconds(report) * 1e9);
+                fprintf(file, "TYPE %d NUMBER %d LOAD %.0f SAVE_MODE 0 ", type, number,
+                        load * interval_seconds(status) * 1e9);
                 if (type == OBJECT_NODE || type == OBJECT_CPU)
-                        write_irqs(file, report, &cpus, type == OBJECT_CPU);
+                        write_irqs(file, status, &cpus, type == OBJECT_CPU);
                 if (type > OBJECT_CPU)
-                        write_objects(file, report, type - 1, cpus);
+                        write_objects(file, status, type - 1, cpus);
         }
 }
 
-void reply_write_stats(FILE *file, json_object *report) {
+void reply_write_stats(FILE *file, const Status *status) {
         fprintf(file, "TYPE %d NUMBER -1 LOAD 0 SAVE_MODE 0 ", OBJECT_NODE);
-        write_objects(file, report, OBJECT_NODE, field_set(report, "irq_cpus"));
+        write_objects(file, status, OBJECT_NODE, unpack(status->irq_cpus));
 }

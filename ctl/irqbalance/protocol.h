@@ -2,7 +2,7 @@
 /* The language of irqbalance's control socket. */
 #pragma once
 
-#include "base/document.h"
+#include "status/status.h"
 
 #define REQUEST_MAX 16384
 
@@ -20,5 +20,5 @@ typedef struct Request {
 } Request;
 
 void request_parse(const char *text, Request *ret);
-void reply_write_stats(FILE *file, json_object *report);
-void reply_write_setup(FILE *file, json_object *report);
+void reply_write_stats(FILE *file, const Status *status);
+void reply_write_setup(FILE *file, const Status *status);

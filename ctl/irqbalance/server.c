@@ -40,14 +40,14 @@ void server_done(Server *server) {
 
 /* Clients read once, so the reply goes in one piece. */
 static void reply(int fd, RequestKind kind) {
-        _cleanup_(json_object_putp) json_object *report = NULL;
+        _cleanup_(status_unrefp) const Status *status = NULL;
         _cleanup_free_ char *text = NULL;
         size_t size;
-        FILE *file = daemon_describe(&report) < 0 ? NULL : open_memstream(&text, &size);
+        FILE *file = daemon_describe(&status) < 0 ? NULL : open_memstream(&text, &size);
 
         if (!file)
                 return;
-        (kind == REQUEST_STATS ? reply_write_stats : reply_write_setup)(file, report);
+        (kind == REQUEST_STATS ? reply_write_stats : reply_write_setup)(file, status);
         if (fclose(file) == 0)
                 (void) send(fd, text, size, MSG_NOSIGNAL);
 }

@@ -70,5 +70,8 @@ bool packed_has(const PackedSet *packed, int id);
 /* False for an empty set. */
 bool packed_within(const PackedSet *packed, const Set *whole);
 int packed_next(const PackedSet *packed, int after);
+static inline bool packed_empty(const PackedSet *packed) {
+        return packed_next(packed, -1) < 0;
+}
 /* The member of a set of one, else -1. */
 int packed_single(const PackedSet *packed);

@@ -10,7 +10,7 @@ static void disconnect(Bus *bus) {
         FOREACH(call, bus->unanswered)
                 sd_bus_message_unref(*call);
         vector_done(&bus->unanswered);
-        json_object_put(TAKE_PTR(bus->report));
+        readers_clear(&bus->readers);
         bus->connection = sd_bus_close_unref(bus->connection);
         bus->named = false;
 }
@@ -23,25 +23,37 @@ static void try_again(Bus *bus) {
 static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *error) {
         Bus *bus = userdata;
 
-        json_object_put(TAKE_PTR(bus->report));
         if (sd_bus_message_is_signal(message, "org.freedesktop.DBus.Local", "Disconnected"))
                 try_again(bus);
-        return 0;
+        if (!sd_bus_message_is_method_call(message, NULL, NULL) || bus_is_command(message))
+                return 0;
+        return readers_admit(&bus->readers, message);
+}
+
+static int on_name_reply(sd_bus_message *reply, void *userdata, sd_bus_error *unused);
+
+/* In the queue for the name, we get it as soon as its owner leaves. */
+static int request_name(Bus *bus) {
+        return sd_bus_request_name_async(bus->connection, NULL, BUS_NAME, SD_BUS_NAME_QUEUE, on_name_reply, bus);
+}
+
+/* Straight after an installation, the bus may not have read our policy yet. */
+static int request_name_after_reload(Bus *bus) {
+        int r = sd_bus_call_method_async(bus->connection, NULL, "org.freedesktop.DBus", "/org/freedesktop/DBus",
+                                         "org.freedesktop.DBus", "ReloadConfig", NULL, NULL, NULL);
+
+        if (r < 0)
+                return r;
+        return request_name(bus);
 }
 
 static int on_name_reply(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
         const sd_bus_error *error = sd_bus_message_get_error(reply);
         Bus *bus = userdata;
 
-        /* In the queue for the name, we get it as soon as its owner leaves. */
         bus->named = !error;
         if (error && sd_bus_error_has_name(error, SD_BUS_ERROR_ACCESS_DENIED) && ++bus->n_refusals <= 2) {
-                /* Straight after an installation, the bus may not have read our policy yet. */
-                if (bus->n_refusals == 1 &&
-                    sd_bus_call_method_async(bus->connection, NULL, "org.freedesktop.DBus", "/org/freedesktop/DBus",
-                                             "org.freedesktop.DBus", "ReloadConfig", NULL, NULL, NULL) >= 0 &&
-                    sd_bus_request_name_async(bus->connection, NULL, BUS_NAME, SD_BUS_NAME_QUEUE, on_name_reply, bus) >=
-                            0)
+                if (bus->n_refusals == 1 && request_name_after_reload(bus) >= 0)
                         return 0;
                 log_warning("Cannot take the name " BUS_NAME ", so numatunectl cannot reach this daemon: %s",
                             error->message);
@@ -51,17 +63,33 @@ static int on_name_reply(sd_bus_message *reply, void *userdata, sd_bus_error *un
         return 0;
 }
 
+static int open_connection(Bus *bus) {
+        int r = sd_bus_open_system(&bus->connection);
+
+        if (r < 0)
+                return r;
+        /* Events and passes come before callers, however many there are. */
+        r = sd_bus_attach_event(bus->connection, bus->event, SD_EVENT_PRIORITY_NORMAL + 1);
+        if (r < 0)
+                return r;
+        r = sd_bus_add_filter(bus->connection, NULL, on_message, bus);
+        if (r < 0)
+                return r;
+        r = bus_add_commands(bus);
+        if (r < 0)
+                return r;
+        r = bus_add_objects(bus);
+        if (r < 0)
+                return r;
+        return request_name(bus);
+}
+
 static int connect_to_bus(Bus *bus) {
         int r;
 
         disconnect(bus);
-        /* Events and passes come before callers, however many there are. */
-        if ((r = sd_bus_open_system(&bus->connection)) < 0 ||
-            (r = sd_bus_attach_event(bus->connection, bus->event, SD_EVENT_PRIORITY_NORMAL + 1)) < 0 ||
-            (r = sd_bus_add_filter(bus->connection, NULL, on_message, bus)) < 0 || (r = bus_add_manager(bus)) < 0 ||
-            (r = bus_add_objects(bus)) < 0 ||
-            (r = sd_bus_request_name_async(bus->connection, NULL, BUS_NAME, SD_BUS_NAME_QUEUE, on_name_reply, bus)) <
-                    0) {
+        r = open_connection(bus);
+        if (r < 0) {
                 disconnect(bus);
                 try_again(bus);
                 return r;
@@ -80,6 +108,13 @@ int bus_start(Bus *bus) {
 
         if (r < 0)
                 return r;
+        r = readers_open(&bus->readers, bus->event, bus->get_status, bus->userdata);
+        if (r < 0)
+                return r;
+        r = bus_init_objects(bus);
+        if (r < 0)
+                return r;
+
         r = connect_to_bus(bus);
         if (r < 0) {
                 log_errno(LOG_NOTICE, r, "Working without the system bus until it appears");
@@ -90,32 +125,14 @@ int bus_start(Bus *bus) {
 
 void bus_done(Bus *bus) {
         disconnect(bus);
-        strings_done(&bus->objects);
+        readers_done(&bus->readers);
+        bus_objects_done(bus);
         bus->reconnect = sd_event_source_disable_unref(bus->reconnect);
 }
 
-int bus_report(Bus *bus, json_object **ret) {
-        int r = bus->report ? 0 : bus->get_report(bus->userdata, true, ret);
-
-        if (r < 0)
-                return r;
-        if (!bus->report)
-                bus->report = json_object_get(*ret);
-        *ret = bus->report;
-        return 0;
-}
-
-void bus_answer_commands(Bus *bus) {
-        FOREACH(call, bus->unanswered) {
-                (void) sd_bus_reply_method_return(*call, NULL);
-                sd_bus_message_unref(*call);
-        }
-        vector_done(&bus->unanswered);
-}
-
-void bus_announce_placement(Bus *bus, const Placement *placement) {
+void bus_announce_placement(Bus *bus, const StatusPlacement *placement) {
         if (bus->named)
                 (void) sd_bus_emit_signal(bus->connection, BUS_PATH, BUS_MANAGER_INTERFACE, "Placed", "tssss",
-                                          placement->time, placement->kind, ESCAPE(placement->subject),
-                                          cause_name(placement->cause), ESCAPE(placement->message));
+                                          placement->time_usec, subject_kind_name(placement->kind),
+                                          ESCAPE(placement->subject), placement->cause, ESCAPE(placement->message));
 }

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The daemon on the system bus. org.numatune.Manager1(5) describes the interface. */
+/* The daemon on the system bus. org.numatune.Manager1(5) describes the interface.
+ *
+ * A call is either a command or a reading. A command is authorized, handed to the daemon at once, and answered when it
+ * has taken effect. A reading is answered from one Status, which is all that the bus knows of the daemon, and it may
+ * have to wait its turn (see readers.h). */
 #pragma once
 
-#include <systemd/sd-bus.h>
-
-#include "base/document.h"
-#include "state/history.h"
+#include "bus/properties.h"
+#include "bus/readers.h"
 
 typedef enum Verb {
         VERB_RELOAD,
@@ -31,8 +33,7 @@ typedef struct Command {
 
 typedef struct Bus {
         sd_event *event;
-        /* The report stays the daemon's; the bus takes a reference. */
-        int (*get_report)(void *userdata, bool brief, json_object **ret);
+        StatusGetter get_status;
         int (*run_command)(void *userdata, const Command *command, sd_bus_error *error);
         void (*on_named)(void *userdata); /* or that has failed */
         void *userdata;
@@ -40,10 +41,15 @@ typedef struct Bus {
         sd_bus *connection;
         sd_event_source *reconnect;
         bool named;
-        json_object *report;                 /* the one that the current call is answered from */
+        unsigned n_refusals; /* of the name */
+
         VECTOR(sd_bus_message *) unanswered; /* commands that have yet to take full effect */
-        Strings objects;                     /* the paths last announced, sorted */
-        unsigned n_authorizing, n_refusals;
+        unsigned n_authorizing;
+
+        Readers readers;
+        PropertyTable manager_properties, device_properties, service_properties;
+        Strings announced;        /* the objects' paths, sorted */
+        const Status *announcing; /* during bus_announce_objects() */
 } Bus;
 
 /* Never waits. Without a bus it keeps trying, quietly. */
@@ -51,6 +57,6 @@ int bus_start(Bus *bus);
 void bus_done(Bus *bus);
 
 void bus_answer_commands(Bus *bus);
-void bus_announce_placement(Bus *bus, const Placement *placement);
+void bus_announce_placement(Bus *bus, const StatusPlacement *placement);
 /* Tells of the devices and services that have come or gone. */
-int bus_announce_objects(Bus *bus, json_object *report);
+int bus_announce_objects(Bus *bus, const Status *status);

@@ -180,6 +180,18 @@ int world_refresh(World *world, usec_t time) {
         return 0;
 }
 
+int world_read_figures(World *world, usec_t time) {
+        _cleanup_(load_done) Load counts = {};
+        int r = load_sample(&counts, world->host.kernel, time);
+
+        if (r < 0)
+                return r;
+        FOREACH(irq, world->host.inventory.irqs)
+                records_count_served(&world->state.records, &world->host, irq, world_match(world, irq->device)->node,
+                                     load_of_irq(&counts, irq->number).count);
+        return host_read_memory(&world->host, time);
+}
+
 usec_t world_interval(const World *world) {
         return world->rules.interval ?: world->irqbalance.in_force.flags.interval ?: INTERVAL_DEFAULT;
 }

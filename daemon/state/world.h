@@ -43,6 +43,8 @@ void world_done(World *world);
 
 /* Reads what is stale. After a failure it is still stale, and nothing may be planned on it. */
 int world_refresh(World *world, usec_t time);
+/* Brings the figures up to date that are only read for a Status. */
+int world_read_figures(World *world, usec_t time);
 /* Gives -EINVAL, fills in `refused_rules` and keeps the running rules if the files have a mistake. */
 int world_reload_rules(World *world);
 /* Call before the registrations change. */

@@ -1,8 +1,8 @@
 cmocka = dependency('cmocka')
 fixture = declare_dependency(
-        link_with: static_library('fixture', 'fixture.c', dependencies: layer['report']),
+        link_with: static_library('fixture', 'fixture.c', dependencies: layer['status']),
         include_directories: include_directories('.'),
-        dependencies: layer['report'])
+        dependencies: layer['status'])
 
 tree = declare_dependency(
         link_with: static_library('tree', 'tree.c', dependencies: [fixture, cmocka]),

@@ -143,12 +143,12 @@ static bool is_between(Picture picture, const Picture *a, const Picture *b) {
 }
 
 static int pass(Manager *manager) {
-        _cleanup_(json_object_putp) json_object *report = NULL;
+        _cleanup_(status_unrefp) const Status *status = NULL;
         World *world = &manager->world;
 
         world->stale = STALE_ALL;
-        return world_reload_rules(world) ?: reconcile(manager) ?: report_prepare(world, now())
-               ?: report_build(world, &manager->status, false, &report);
+        status_cache_invalidate(&manager->cache);
+        return world_reload_rules(world) ?: reconcile(manager) ?: status_cache_get(&manager->cache, STATUS_FULL, &status);
 }
 
 /* Without a failure, this fills the pictures in. */

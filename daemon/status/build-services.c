@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: MIT */
+/* Services, with their memory and their drop-ins. */
+
+#include "status/builder.h"
+
+#define PIDS_LISTED_MAX 4096
+#define REMOTE_MEMORY_NOTICED (16 * MIB)
+
+static const PlacementState service_states[] = {
+        [SERVICE_ALIGNED] = STATE_ALIGNED,       [SERVICE_PENDING] = STATE_PENDING,
+        [SERVICE_MEASURING] = STATE_MEASURING,   [SERVICE_WAITING] = STATE_WAITING,
+        [SERVICE_UNRESOLVED] = STATE_UNRESOLVED, [SERVICE_NO_EFFECT] = STATE_NO_EFFECT,
+        [SERVICE_NO_ROOM] = STATE_NO_ROOM,       [SERVICE_REFUSED] = STATE_REFUSED,
+        [SERVICE_CONFLICT] = STATE_CONFLICT,     [SERVICE_RESTART_NEEDED] = STATE_RESTART_NEEDED,
+        [SERVICE_IGNORED] = STATE_IGNORED,       [SERVICE_OVERRIDDEN] = STATE_OVERRIDDEN,
+};
+
+static int find_unresolved(const Builder *builder, const ServicePlan *service, const char *title, bool optional) {
+        const char *origin = ORIGIN(&service->instance->rule->origin);
+        const Reason *reason = &service->reason;
+
+        if (streq(reason->code, "no-node"))
+                return add_warning(builder, reason->code, title, "Give the device's node in a [device] rule.",
+                                   "%s: %s is left alone: %s", origin, title, reason->text);
+        if (optional)
+                return 0;
+        return add_fault(builder, "no-match", title, "Correct the rule, or add 'optional = yes'.",
+                         "%s: %s is left alone: %s", origin, title, reason->text);
+}
+
+static int find_remote_threads(const Builder *builder, const ServicePlan *service, const char *title) {
+        if (service->state == SERVICE_PENDING)
+                return add_fault(builder, "remote-thread", title, advice_to_act(builder),
+                                 "%s: %u of its %u threads can run outside its CPUs", title, service->n_off_target,
+                                 service->n_threads);
+        return add_fault(builder, "remote-thread", title, "Remove the cause, or override it with 'force'.",
+                         "%s: %u of its %u threads can run outside its CPUs: %s", title, service->n_off_target,
+                         service->n_threads, service->reason.text);
+}
+
+static int find_state_trouble(const Builder *builder, const ServicePlan *service, const char *title,
+                              bool rule_is_idle) {
+        const Rule *rule = service->instance->rule;
+        bool optional = service->instance->settings.optional;
+
+        if (service->state == SERVICE_UNRESOLVED)
+                return find_unresolved(builder, service, title, optional);
+        if (service->n_threads == 0) {
+                if (!rule_is_idle || optional)
+                        return 0;
+                return add_fault(
+                        builder, "no-match", title, "Start the service, correct the rule, or add 'optional = yes'.",
+                        "%s: the rule for %s matches nothing that is running", ORIGIN(&rule->origin), rule->name);
+        }
+        if (service->n_off_target > 0 && service->state != SERVICE_MEASURING)
+                return find_remote_threads(builder, service, title);
+        if (service->state == SERVICE_RESTART_NEEDED || service->state == SERVICE_REFUSED ||
+            service->state == SERVICE_NO_ROOM)
+                return add_warning(builder, service->reason.code, title,
+                                   "'numatunectl explain' shows the rule and what was ruled out.", "%s: %s", title,
+                                   service->reason.text);
+        return 0;
+}
+
+static int find_service_troubles(const Builder *builder, const ServicePlan *service, const char *title,
+                                 bool rule_is_idle) {
+        if (service->state == SERVICE_IGNORED || service->state == SERVICE_OVERRIDDEN)
+                return 0;
+        FOREACH(warning, service->warnings) {
+                int r = add_warning(builder, warning->code, title, "numatune.conf(5) describes this under GUARDS.",
+                                    "%s: %s", title, warning->text);
+
+                if (r < 0)
+                        return r;
+        }
+        return find_state_trouble(builder, service, title, rule_is_idle);
+}
+
+/* A whole cgroup's figures come from the kernel's own totals, which are newer than the last walk of its pages. */
+static int add_memory_usage(const World *world, const Instance *workload, StatusMemory *memory) {
+        _cleanup_(memory_usage_done) MemoryUsage totals = {};
+        const MemoryUsage *usage = &workload->survey;
+
+        if (workload->whole && workload->cgroup) {
+                int r = memory_usage_add_cgroup(&totals, world->host.kernel, workload->cgroup);
+
+                if (r < 0)
+                        return r;
+                if (r == FACT_FOUND)
+                        usage = &totals;
+        }
+        FOREACH(node, usage->nodes) {
+                StatusMemoryUsage draft = { node->node, node->movable + node->stuck };
+                int r = list_append(&memory->by_node, &status_memory_usage_type, &draft);
+
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static int weigh_memory(const Builder *builder, const ServicePlan *service, const char *title, StatusService *result) {
+        const PackedSet *home = service->policy > POLICY_LOCAL ? service->policy_nodes : result->nodes;
+        StatusMemory *memory = &result->memory;
+        uint64_t all = 0, remote = 0;
+
+        FOREACH(usage, memory->by_node) {
+                all += usage->bytes;
+                remote += packed_has(home, usage->node) ? 0 : usage->bytes;
+        }
+        if (all == 0 || !service->choice.cpus)
+                return 0;
+
+        memory->local_share = 1 - (double) remote / (double) all;
+        if (remote < REMOTE_MEMORY_NOTICED || remote <= all / 10 || memory->moving)
+                return 0;
+        return add_warning(builder, "remote-memory", title,
+                           "Private pages follow after 10 s; shared and huge ones only with a restart.",
+                           "%s: %s of its %s is on other nodes", title, FORMAT_BYTES(remote), FORMAT_BYTES(all));
+}
+
+static int build_memory(const Builder *builder, const ServicePlan *service, const char *title, StatusService *result) {
+        int error = service->instance->migration.error;
+        int r = add_memory_usage(builder->world, service->instance, &result->memory);
+
+        if (r < 0)
+                return r;
+        if (error < 0) {
+                r = add_warning(builder, "page-move-failed", title, "It is tried again later.",
+                                "%s: its pages could not all be moved: %s", title, strerror(-error));
+                if (r < 0)
+                        return r;
+        }
+        return weigh_memory(builder, service, title, result);
+}
+
+static int add_service(const Builder *builder, const ServicePlan *service, const char *title) {
+        const Instance *workload = service->instance;
+        bool registered = workload->rule->registered;
+        char id[2048];
+        StatusService draft = {
+                .id = FORMAT(id, "%s%s%s%s", registered ? "+" : "", workload->rule->name, workload->key[0] ? ":" : "",
+                             workload->key),
+                .name = workload->rule->name,
+                .title = title,
+                .instance = workload->key,
+                .unit = workload->unit ?: workload->rule->match.unit,
+                .cgroup = workload->cgroup,
+                .registered = registered,
+                .state = service_states[service->state],
+                .code = service->reason.code,
+                .reason = service->reason.text,
+                .processes = workload->members.n,
+                .threads = service->n_threads,
+                .threads_off_node = service->n_off_target,
+                .threads_pinned = service->n_pinned,
+                .threads_to_move = service->n_moves,
+                .cpu_use = workload->cpu_use,
+                .memory.policy = memory_policy_name(service->policy),
+                .memory.nodes = service->policy_nodes,
+                .memory.local_share = -1,
+                .memory.moving = workload->migration.moving,
+                .memory.moved_bytes = workload->migration.moved,
+                .memory.to_move_bytes = workload->migration.total,
+        };
+
+        return list_append(&builder->status->services, &status_service_type, &draft);
+}
+
+static int add_lists(const Builder *builder, const ServicePlan *service, StatusService *result) {
+        const Instance *workload = service->instance;
+
+        FOREACH(warning, service->warnings) {
+                StatusWarning draft = { warning->code, warning->text };
+                int r = list_append(&result->warnings, &status_warning_type, &draft);
+
+                if (r < 0)
+                        return r;
+        }
+        for (size_t i = 0; i < MIN(workload->members.n, (size_t) PIDS_LISTED_MAX); i++)
+                if (vector_append(&result->pids, workload->members.items[i]->stat.id) < 0)
+                        return -ENOMEM;
+        return packed_store(&result->nodes,
+                            topology_nodes_of_cpus(&builder->world->host.topology, unpack(service->choice.cpus)));
+}
+
+static int build_service(const Builder *builder, const ServicePlan *service, bool rule_is_idle) {
+        const char *title = INSTANCE_TITLE(service->instance);
+        StatusService *result;
+        int r = find_service_troubles(builder, service, title, rule_is_idle);
+
+        if (r < 0)
+                return r;
+        r = add_service(builder, service, title);
+        if (r < 0)
+                return r;
+
+        result = list_last(&builder->status->services);
+        r = build_choice(builder, &service->choice, &service->instance->settings, false, &result->choice);
+        if (r < 0)
+                return r;
+        r = add_lists(builder, service, result);
+        if (r < 0)
+                return r;
+        return build_memory(builder, service, title, result);
+}
+
+/* A rule's workloads follow each other in the plan, from `first` on. */
+static bool rule_has_threads(const Plan *plan, const ServicePlan *first) {
+        const ServicePlan *end = plan->services.items + plan->services.n;
+
+        for (const ServicePlan *other = first; other < end && other->instance->rule == first->instance->rule; other++)
+                if (other->n_threads > 0)
+                        return true;
+        return false;
+}
+
+int build_services(const Builder *builder) {
+        const Rule *previous = NULL;
+        int r;
+
+        FOREACH(service, builder->plan->services) {
+                if (service->standby)
+                        continue;
+                /* An idle rule is reported once, with its first workload. */
+                r = build_service(builder, service,
+                                  service->instance->rule != previous && !rule_has_threads(builder->plan, service));
+                if (r < 0)
+                        return r;
+                previous = service->instance->rule;
+        }
+        FOREACH(drop_in, builder->plan->drop_ins) {
+                const char *unit = drop_in->unit;
+
+                r = list_append(&builder->status->drop_ins, &status_text_type, &unit);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
