@@ -12,12 +12,21 @@ service/ below it.
 
 Anyone may read. Properties are statistics, and send no change signals. An
 unknown number is -1 or NaN, and an unknown text is empty. Sets of CPUs and nodes
-are in the kernel's list format. An answer is reused for four times as long as it
-took to build, which bounds the work that readers can cause.
+are in the kernel's list format. Each call is answered from one moment's figures,
+which are reused for four times as long as they took to gather, but never after a
+method that changes something.
+
+Readers together get about an eighth of a CPU. Past that, their calls wait, and
+senders take turns. Waiting begins after 50 ms of work when calls of several
+senders overlap, and only after 3 s of work for a lone reader. A call also waits
+while the daemon has no figures, such as after a failed pass. It fails with
+org.freedesktop.DBus.Error.Timeout after 20 s, and with LimitsExceeded if 128 of
+its sender's calls, or 1024 in all, are waiting.
 
 Methods that change something need root or the polkit action
-org.numatune.manage. Without polkit, only root may call them. They return when the
-daemon has acted, and fail with org.numatune.Error.BadRules, NoSuchRule or Failed.
+org.numatune.manage. Without polkit, only root may call them. They never wait for
+readers. They return when the daemon has acted, and fail with
+org.numatune.Error.BadRules, NoSuchRule or Failed.
 
 # INTERFACES
 
