@@ -34,8 +34,16 @@ Section kinds, keys and words such as yes, no, true and false may be in any
 letter case. A key may have \_ for -, and a leading --. Values and section names
 may be quoted. # and ; start a comment, also after a value; quote a value that
 contains one. Indentation, tabs, CRLF and a byte order mark make no difference.
-UTF-16 and binary files are refused. So is a file that is still open for
-writing, if it is on a local filesystem and the reader owns it.
+A file with a NUL byte in it, such as one in UTF-16, is refused.
+
+A file that is cut short could lift a ban, so the daemon refuses a rule file, or
+irqbalance's, from a write to it until its writer closes it. It does not wait for
+that. Of writes before its start, it knows if the last was within a minute, and
+came from a process of root's or of the file's owner that it can see in _/proc_.
+It cannot tell a file that is closed between writes, or is written from another
+host, so tools should rename a finished file into place. A program that truncates
+or dates a file without opening it can have it refused for up to a minute.
+*numatunectl check* and *plan* read a file as they find it.
 
 # SELECTORS
 
@@ -176,7 +184,8 @@ These say where it goes.
 	After=network-online.target.
 
 *numactl* = _OPTIONS_
-	A pasted command line. The program's name and the command are ignored.
+	A pasted command line. The program's name and the command are ignored. It cannot
+	hold another *--numactl*.
 
 *spread* = no | core | node
 	Give each thread a core of its own, or deal the threads out over the nodes.

@@ -92,7 +92,7 @@ static int parse_range(ListParser *parser, Reason *why) {
 }
 
 static bool is_all_blank(const char *text) {
-        return text && !text[strspn(text, BLANKS)];
+        return !text[strspn(text, BLANKS)];
 }
 
 /* "all" or a selector can only come last. */
@@ -101,7 +101,9 @@ static int parse_items(ListParser *parser, Reason *why) {
         int r;
 
         for (;;) {
-                if (is_all_blank(startswith(parser->next, "all"))) {
+                const char *after_all = startswith(parser->next, "all");
+
+                if (after_all && is_all_blank(after_all)) {
                         list->all = true;
                         return 0;
                 }

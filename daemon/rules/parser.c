@@ -153,10 +153,12 @@ static int on_assignment(void *userdata, const char *section, const char *key, c
         return 1;
 }
 
-/* How much of the line inih would leave as it is. It cuts at a semicolon, and strips the blanks at the end. */
+/* How much of the line inih would leave as it is. It cuts at a semicolon after a blank, and strips the end. */
 static size_t safe_length(const char *line, size_t room) {
-        size_t length = MIN(strcspn(line, ";"), room);
+        size_t length = 0;
 
+        while (length < room && line[length] && !(is_blank(line[length]) && line[length + 1] == ';'))
+                length++;
         while (length > 0 && is_blank(line[length - 1]))
                 length--;
         return length;

@@ -53,8 +53,8 @@ static int check_finished(WriteMonitor *monitor, int fd, const char *path, const
         struct stat after;
         int r;
 
-        /* A file is seen to be empty before inotify says that it was truncated. This takes the lock that covers both.
-         */
+        /* A truncation shows in the file well before inotify reports it. The kernel holds the inode's lock from the one
+         * to the other, and seeking a hole takes that lock. */
         (void) lseek(fd, 0, SEEK_HOLE);
         r = write_monitor_is_unfinished(monitor, path, before);
         if (r < 0)

@@ -48,8 +48,9 @@ def write_layers(host, n):
     (8191, lambda host, n: host.write(f"{CPU_DIR}/online", f"0-7,{n}"), "limits of CPU 8191"),
     (1023, lambda host, n: host.write(f"{NODE_DIR}/online", f"0-1,{n}"), "node 1023"),
     (32, write_layers, "limit of 32 layers"),
-    (65536, lambda host, n: host.write(IRQBALANCE, f"IRQBALANCE_ARGS=--banirq=1-{n}"), "limit of 65536")],
-    ids="size line name files rules options cpu node layers bans".split())
+    (65536, lambda host, n: host.write(IRQBALANCE, f"IRQBALANCE_ARGS=--banirq=1-{n}"), "limit of 65536"),
+    (65536, lambda host, n: host.write(IRQBALANCE, f"OPTIONS=-i1-9\nIRQBALANCE_ARGS=-i10-{n}"), "irqbalance:2: ")],
+    ids="size line name files rules options cpu node layers bans bans-together".split())
 def test_at_a_limit_and_past_it(host, limit, write, words):
     write(host, limit)
     done = capped(host, "plan")
@@ -69,6 +70,7 @@ def test_an_endless_file(host):
     (RULES, "".join(f"[service {'s' * 40}{n}]\n" for n in range(4096)), f"[service {'s' * 40}4095]\n", 0),
     (RULES, "[daemon]\n", "banned-cpus=0-7\n", 0), (RULES, "[service x]\n", "threads = " + " '" * 30000 + "x\n", None),
     (RULES, "[service x]\n", "threads = a" + ";" * 60000 + "b\n", 0), (RULES, "[service x]\n", "numactl = -N 1\n", 0),
+    (RULES, "", "[device " + "e " * 32000 + "]\n", 0), (RULES, "", "[device " + "0:0 " * 16000 + "]\n", 0),
     (IRQBALANCE, "", "X=\n", 0), (IRQBALANCE, "", "X" * 24 + "=\n", 0), (IRQBALANCE, "", "BAN=\n", 1),
     (IRQBALANCE, "IRQBALANCE_BANNED_CPULIST=", "0-8191,\\\n", 1), (IRQBALANCE, "", "OPTIONS=-i0-65535\n", 0),
     (IRQBALANCE, "", "IRQBALANCE_BANNED_CPULIST=" + "0-8191," * 9000 + "\n", 0),

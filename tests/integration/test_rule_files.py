@@ -1,4 +1,7 @@
+import os
 import re
+import signal
+from pathlib import Path
 
 import pytest
 
@@ -158,27 +161,98 @@ def test_a_long_section_name_is_kept_whole(programs, host):
     assert programs.look(host.root, "plan")["services"][0]["name"] == "x" * 200
 
 
-def test_rules_caught_half_written_are_refused(programs, host):
-    host.write("etc/numatune.conf", "[device eth1]\nphyscpubind = 6")
-    programs.start(host.root)
-    with open(host.root / "etc/numatune.conf", "w") as file:
-        print("[device eth1]\nphyscpubind = 4", end="", file=file, flush=True)
-        assert "numatune.conf: another program is still writing" in programs.run(programs.ctl, "reload", status=1).stderr
-        assert host.affinity(host.devices["eth1"][0]) == {6}
-        print("-7", file=file)
-    programs.ask("reload")
-    assert set().union(*map(host.affinity, host.devices["eth1"][:4])) == {4, 5, 6, 7}
+@pytest.mark.parametrize("inner", ["--numactl=", "--NUMACTL=", "--Numactl ", "----numactl=", "--num'act'l=", "--numa=",
+                                   "-a --numactl=", "--NUMACTL=" * 6000], ids=lambda value: value[:16])
+def test_numactl_does_not_nest(programs, host, inner):
+    host.write("etc/numatune.conf", f"[service x]\nnumactl = {inner}-N1")
+    assert "numatune.conf:2: " in programs.run(programs.ctl, "--root", host.root, "check", status=1).stderr
 
 
-def test_irqbalances_file_caught_half_written_lifts_no_ban(programs, host):
-    host.write("etc/default/irqbalance", "IRQBALANCE_BANNED_CPULIST=4-6")
+def test_a_registration_may_have_numactl_but_not_nest_it(programs, host):
     programs.start(host.root)
-    with open(host.root / "etc/default/irqbalance", "w") as file:
-        print("IRQBALANCE_BANNED_CPULIST=4", end="", file=file, flush=True)
+    assert "numactl's own" in programs.run(programs.ctl, "register", "x", "--numactl=--NUMACTL=-N1", status=1).stderr
+    programs.ask("register", "x", "--NUMACTL=-N1", "--numactl=-m1")
+    assert [key["key"] for key in programs.ask("services")["services"][0]["keys"]] == ["cpunodebind", "unit", "membind"]
+
+
+# For each file: a ban of CPUs 4-6, the start of a ban of 4-5, and its end.
+BANS = {
+    "etc/numatune.conf": ("[daemon]\nbanned-cpus = 4-6", "[daemon]\nbanned-cpus = 4", "-5"),
+    "etc/numatune.conf.d/ban.conf": ("[daemon]\nbanned-cpus = 4-6", "[daemon]\n", "banned-cpus = 4-5"),
+    "etc/default/irqbalance": ("IRQBALANCE_BANNED_CPULIST=4-6", "IRQBALANCE_BANNED_CPULIST=4", "-5"),
+}
+
+
+@pytest.mark.parametrize("path", BANS)
+@pytest.mark.parametrize("how", ["in place", "emptied", "made anew", "behind a link", "stalled", "events lost"])
+def test_a_file_caught_half_written_lifts_no_ban(programs, host, path, how):
+    whole, start, end = BANS[path]
+    real = "srv/bans" if how == "behind a link" else path
+    host.write(path, whole)
+    if real != path:
+        host.write(real, whole)
+        (host.root / path).unlink()
+        (host.root / path).symlink_to(host.root / real)
+    daemon = programs.start(host.root)
+
+    if how == "made anew":
+        (host.root / path).rename(host.root / f"{path}~")
+    if how in ("emptied", "made anew"):
+        start, end = "", start + end
+    if how == "events lost":
+        daemon.send_signal(signal.SIGSTOP)
+        for _ in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) // 2 + 1):
+            (host.root / path).with_name("noise").write_text("x")
+    with open(host.root / real, "w") as file:
+        print(start, end="", file=file, flush=True)
+        if how == "stalled":
+            os.utime(file.fileno(), (0, 0))
+        daemon.send_signal(signal.SIGCONT)
+        programs.run(programs.ctl, "reload", status=None)
+        assert host.used("eth1") == {7} and f"{path}: another program is still writing" in programs.log()
+        print(end, file=file)
+    if "numatune" in path or real != path:
         programs.ask("reload")
-        assert host.used("eth1") == {7} and "still writing" in programs.log()
-        print("-5", file=file)
     wait_for(lambda: host.used("eth1") == {6, 7})
+
+
+@pytest.mark.parametrize("path", BANS)
+def test_a_daemon_that_starts_on_a_half_written_file_moves_nothing(programs, host, path):
+    _, start, end = BANS[path]
+    before = host.affinities()
+    host.write(path, "")
+    with open(host.root / path, "w") as file:
+        print(start, end="", file=file, flush=True)
+        assert "still writing" in programs.oneshot(host.root, status=1)
+        programs.start(host.root)
+        assert programs.ask("status", status=None)["mode"] == "watch" and host.affinities() == before
+        print(end, file=file)
+    if "numatune" in path:
+        programs.ask("reload")
+    wait_for(lambda: host.used("eth1") == {6, 7})
+
+
+@pytest.mark.parametrize("how", ["renamed over", "linked", "being read", "truncated long ago"])
+def test_a_finished_file_is_not_taken_for_half_written(programs, host, how):
+    path, new = host.root / "etc/numatune.conf", host.root / "etc/new"
+    host.write("etc/numatune.conf", "[daemon]\nbanned-cpus = 4-5,6")
+    with open(path, "r" if how == "being read" else "a") as file:
+        programs.start(host.root)
+        host.write("etc/new", "[daemon]\nbanned-cpus = 4-5")
+        if how == "renamed over":
+            new.rename(path)
+            print("# This goes to the old file.", file=file, flush=True)
+        elif how == "linked":
+            path.unlink()
+            os.link(new, path)
+        elif how == "being read":
+            path.write_text(new.read_text())
+        else:
+            file.close()
+            os.truncate(path, len("[daemon]\nbanned-cpus = 4-5"))
+            os.utime(path, (0, 0))
+        programs.ask("reload")
+    assert host.used("eth1") == {6, 7}
 
 
 def test_a_file_cut_anywhere_is_read_or_refused_with_its_place(programs, host, scratch):
