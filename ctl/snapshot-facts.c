@@ -178,6 +178,8 @@ static void note_selectors(Snapshot *snapshot, Doc list, const Selectors *select
                         Doc ids = doc_array(fact, active ? "active" : "all");
 
                         (void) selector_find(&snapshot->world->host, selector, &found);
+                        if (found.pending && host_run_queries(&snapshot->world->host) > 0)
+                                (void) selector_find(&snapshot->world->host, selector, &found);
                         doc_bool(fact, "named", found.named);
                         FOREACH(device, found.devices)
                                 doc_bytes(ids, NULL, (*device)->id);

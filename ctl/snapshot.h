@@ -10,7 +10,7 @@
 
 typedef struct Snapshot {
         struct archive *archive;
-        const World *world;
+        World *world;
         Strings addresses; /* of ip: selectors, which go by their index instead */
         size_t n_files;
         int error;

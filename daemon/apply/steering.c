@@ -2,62 +2,27 @@
 #include "apply/parts.h"
 #include "base/log.h"
 
-static bool holds_cpus(const Knob *knob) {
-        return knob->kind != KNOB_QUEUE_FLOWS && knob->kind != KNOB_SOCKET_FLOWS;
-}
-
-static int knob_path(const Host *host, const Knob *knob, char path[static 128]) {
+static const char *link_name(const Host *host, const Knob *knob) {
         const Link *link = inventory_link_by_index(&host->inventory, knob->ifindex);
 
-        if (knob->kind == KNOB_SOCKET_FLOWS)
-                text_format(path, 128, "proc/sys/net/core/%s", knob_kind_name(knob->kind));
-        else if (link)
-                text_format(path, 128, "sys/class/net/%s/queues/%s-%d/%s", link->name,
-                            knob->kind == KNOB_XPS ? "tx" : "rx", knob->number, knob_kind_name(knob->kind));
-        else
-                return -ENOENT;
-        return 0;
+        return link ? link->name : NULL;
 }
 
-/* A fact that is absent gives -ENOENT. */
-static int require(int r) {
-        return r == FACT_ABSENT ? -ENOENT : MIN(r, 0);
+static SteeringSetting knob_setting(const Knob *knob) {
+        return (SteeringSetting){ (SteeringKind) knob->kind, knob->ifindex, knob->number, knob->start, knob->value };
 }
 
-static int check_thread(const Kernel *kernel, const Knob *knob) {
-        ProcessStat stat;
-        int r = require(process_read(kernel, knob->number, &stat));
-
-        return r < 0 || stat.start == knob->start ? r : -ENOENT;
-}
-
-/* Sets of CPUs come as lists, whatever the file's own format. */
 static int knob_read(const Host *host, const Knob *knob, char value[static SET_TEXT_MAX]) {
-        char path[128];
-        Set cpus;
-        int r;
+        SteeringSetting setting = knob_setting(knob);
+        int r = steering_setting_read(host->kernel, link_name(host, knob), &setting, value);
 
-        if (knob->kind == KNOB_NAPI_THREAD)
-                r = check_thread(host->kernel, knob)
-                            ?: require(thread_get_affinity(host->kernel, knob->number, knob->number, &cpus));
-        else if (holds_cpus(knob))
-                r = knob_path(host, knob, path) ?: require(kernel_read_mask(host->kernel, &cpus, "%s", path));
-        else
-                return knob_path(host, knob, path) ?: require(kernel_read_value(host->kernel, value, 32, "%s", path));
-        if (r >= 0)
-                set_format_list(cpus, value);
-        return r;
+        return r == FACT_ABSENT ? -ENOENT : r;
 }
 
 static int knob_write(const Host *host, const Knob *knob) {
-        char path[128];
-        Set cpus = {};
-        int r = holds_cpus(knob) ? set_parse_list(knob->value, &cpus) : 0;
+        SteeringSetting setting = knob_setting(knob);
 
-        if (knob->kind == KNOB_NAPI_THREAD)
-                return r ?: check_thread(host->kernel, knob) ?: thread_set_affinity(host->kernel, knob->number, knob->number, &cpus);
-        r = r ?: knob_path(host, knob, path);
-        return r ?: kernel_write_value(host->kernel, holds_cpus(knob) ? SET_MASK(cpus) : knob->value, "%s", path);
+        return steering_setting_write(host->kernel, link_name(host, knob), &setting);
 }
 
 static int differs(const Host *host, const Knob *knob, char value[static SET_TEXT_MAX]) {

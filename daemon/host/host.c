@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/host.h"
 #include "base/log.h"
-#include "kernel/network.h"
+#include "host/lookup.h"
+#include "host/queue-maps.h"
 
 #define RATE_PERIOD_MIN USEC_PER_SEC
 
@@ -39,6 +40,7 @@ int host_open(Host *host, const char *root) {
 }
 
 void host_done(Host *host) {
+        lookups_done(&host->lookups);
         vector_done(&host->memory);
         load_done(&host->load);
         inventory_done(&host->inventory);
@@ -59,13 +61,19 @@ int host_read_topology(Host *host) {
 }
 
 int host_read_inventory(Host *host) {
-        Inventory inventory;
-        int r = inventory_read(host->kernel, host->facts, &inventory);
+        _cleanup_(inventory_done) Inventory inventory = {};
+        int r;
 
+        r = inventory_read(host->kernel, host->facts, &inventory);
         if (r < 0)
                 return r;
+        r = queue_maps_ask(host, &inventory);
+        if (r < 0)
+                return r;
+
+        inventory_carry_over(&inventory, &host->inventory);
         inventory_done(&host->inventory);
-        host->inventory = inventory;
+        host->inventory = TAKE_STRUCT(inventory);
         return 0;
 }
 

@@ -6,16 +6,20 @@
  * writes anything. Each part is read again by itself when its owner learns that it is stale.
  *
  * A file that is missing is a fact that this host lacks, and the picture does without it. A read that
- * fails by a shortage fails the whole part, which then stays as it was. */
+ * fails by a shortage fails the whole part, which then stays as it was.
+ *
+ * Reading never waits: what could block is a query, as queries.h describes. Reading the inventory
+ * replaces every Irq, Device and Link, but carries over what has been learnt about those that stay. */
 #pragma once
 
 #include "host/inventory.h"
 #include "host/isolation.h"
 #include "host/load.h"
 #include "host/memory.h"
+#include "host/queries.h"
 #include "host/topology.h"
 
-typedef struct Host {
+struct Host {
         Kernel *kernel;
         json_object *facts; /* of a snapshot, else NULL */
         Topology topology;
@@ -24,7 +28,8 @@ typedef struct Host {
         Load load;
         VECTOR(NodeMemory) memory;
         usec_t memory_time;
-} Host;
+        Lookups lookups;
+};
 
 #define HOST_CLOSED ((Host){})
 
@@ -38,3 +43,10 @@ int host_read_inventory(Host *host);
 int host_read_memory(Host *host, usec_t time);
 
 const NodeMemory *host_node_memory(const Host *host, int node);
+
+/* Adds what an interrupt's per-CPU counts have gained to its device's sums, where `node` is the local one.
+ * They are read only if its total, `count`, has changed. The first call takes the baseline. */
+int host_count_served(Host *host, Irq *irq, int node, uint32_t count);
+/* A device's sums, brought up to `counts` without changing anything. `since_boot` sets all baselines aside. */
+int host_peek_served(const Host *host, const Device *device, int node, const Load *counts, bool since_boot,
+                     uint64_t *ret_local, uint64_t *ret_total);

@@ -61,11 +61,39 @@ Irq *inventory_irq(const Inventory *inventory, unsigned number) {
         return vector_find(&inventory->irqs, &number, compare_irq);
 }
 
+static int compare_link(const void *name, const void *link) {
+        return strcmp(name, ((const Link *) link)->name);
+}
+
+const Link *inventory_link(const Inventory *inventory, const char *name) {
+        return vector_find(&inventory->links, name, compare_link);
+}
+
 const Link *inventory_link_by_index(const Inventory *inventory, int index) {
         FOREACH(link, inventory->links)
                 if (link->device && link->index == index)
                         return link;
         return NULL;
+}
+
+bool irq_is_same(const Irq *irq, uint64_t generation, const char *device_id) {
+        if (irq->generation != 0 && generation != 0)
+                return irq->generation == generation;
+        return streq(irq->device->id, device_id);
+}
+
+Mobility irq_mobility(const Irq *irq) {
+        if (irq->probe == PROBE_NO_ANSWER || irq->mobility == MOBILITY_PER_CPU || irq->mobility == MOBILITY_UNKNOWN)
+                return irq->mobility;
+        return irq->probe == PROBE_MOVABLE ? MOBILITY_MOVABLE : MOBILITY_MANAGED;
+}
+
+int irq_serving_cpu(const Topology *topology, const Irq *irq) {
+        int cpu = packed_has(irq->affinity, irq->effective) ? irq->effective : packed_next(irq->affinity, -1);
+
+        while (cpu >= 0 && !set_has(&topology->online, cpu))
+                cpu = packed_next(irq->affinity, cpu);
+        return cpu;
 }
 
 static void device_free(Device *device) {
@@ -355,12 +383,33 @@ int inventory_read(const Kernel *kernel, json_object *facts, Inventory *ret) {
                 r = name_device(*device);
                 if (r < 0)
                         return r;
+                r = queues_classify_by_name(*device);
+                if (r < 0)
+                        return r;
         }
-        r = queues_classify(kernel, facts, &inventory);
-        if (r < 0)
-                return r;
+        queues_apply_facts(facts, &inventory);
         *ret = TAKE_STRUCT(inventory);
         return 0;
+}
+
+void inventory_carry_over(Inventory *inventory, const Inventory *before) {
+        FOREACH(irq, inventory->irqs) {
+                const Irq *old = inventory_irq(before, irq->number);
+
+                if (!old || !irq_is_same(irq, old->generation, old->device->id))
+                        continue;
+                irq->probe = old->probe;
+                irq->baseline = old->baseline;
+                irq->unconfirmed = old->unconfirmed;
+        }
+        FOREACH(device, inventory->devices) {
+                const Device *old = inventory_device(before, (*device)->id);
+
+                if (!old)
+                        continue;
+                (*device)->served_local = old->served_local;
+                (*device)->served_total = old->served_total;
+        }
 }
 
 void inventory_done(Inventory *inventory) {

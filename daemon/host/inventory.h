@@ -5,6 +5,7 @@
 #include <net/if.h>
 
 #include "base/document.h"
+#include "host/topology.h"
 #include "kernel/files.h"
 #include "kernel/irq.h"
 
@@ -40,6 +41,12 @@ typedef enum DeviceKind {
 
 typedef struct Device Device;
 
+/* How often an interrupt had fired, modulo 2^32, when its per-CPU counts were last read. */
+typedef struct IrqCounts {
+        bool known;
+        uint32_t total, local, remote;
+} IrqCounts;
+
 typedef struct Irq {
         unsigned number;
         uint64_t generation; /* differs when the number is reused; 0 where unknown */
@@ -51,6 +58,11 @@ typedef struct Irq {
         Mobility mobility; /* as far as names and file modes tell */
         PackedSet *affinity;
         int effective; /* -1 where unknown */
+
+        /* These are learnt over time, and carried over from one scan to the next. */
+        Probe probe;
+        IrqCounts baseline;
+        unsigned unconfirmed; /* intervals in which it has fired off its mask */
 } Irq;
 
 typedef struct Link {
@@ -70,6 +82,10 @@ struct Device {
         size_t index;
         VECTOR(Irq *) irqs;
         VECTOR(Link *) links;
+        bool queues_pending; /* the kernel's queue map has yet to come, so its roles go by names alone */
+
+        /* Interrupts served on its own node, and anywhere. These are carried over too. */
+        uint64_t served_local, served_total;
 };
 
 typedef struct Inventory {
@@ -79,15 +95,25 @@ typedef struct Inventory {
         uint64_t stamp;
 } Inventory;
 
-/* `facts` may be NULL. */
+/* Roles go by names, and by a snapshot's `facts`, which may be NULL. */
 int inventory_read(const Kernel *kernel, json_object *facts, Inventory *ret);
+/* Copies what has been learnt about the interrupts and devices that are still the same. */
+void inventory_carry_over(Inventory *inventory, const Inventory *before);
 void inventory_done(Inventory *inventory);
 /* A cheap look at whether interrupts have come or gone since. */
 bool inventory_changed(const Inventory *inventory, const Kernel *kernel);
 
 Device *inventory_device(const Inventory *inventory, const char *id);
 Irq *inventory_irq(const Inventory *inventory, unsigned number);
+const Link *inventory_link(const Inventory *inventory, const char *name);
 const Link *inventory_link_by_index(const Inventory *inventory, int index);
+
+/* Whether this is the interrupt that had that generation and device, and not a later one with its number. */
+bool irq_is_same(const Irq *irq, uint64_t generation, const char *device_id);
+/* The kernel's answer to a probe overrules the guess from names and file modes. */
+Mobility irq_mobility(const Irq *irq);
+/* The CPU that takes it, or else the first online one of its mask; -1 if there is none. */
+int irq_serving_cpu(const Topology *topology, const Irq *irq);
 
 const char *device_kind_name(DeviceKind kind);
 const char *irq_role_name(IrqRole role);

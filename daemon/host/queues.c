@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/queues.h"
 #include "base/text.h"
-#include "kernel/network.h"
 
 /* A queue's name is: anything, `before`, its number, `after`. The first row that fits counts. */
 static const struct {
@@ -94,51 +93,61 @@ static int compare_vectors(const void *a, const void *b) {
                 ?: COMPARE(x->name.index, y->name.index) ?: COMPARE(x->irq->number, y->irq->number);
 }
 
-/* Drivers count from 0, from 1, in steps of two, or on from the other direction. A vector's rank
- * among its like is the queue's number in all these cases. */
-static int classify_by_name(Device *device) {
-        VECTOR(Vector) vectors = {};
-        unsigned rank[3] = {}, in_use[3] = {};
+/* Storage drivers that are not known by name show that the kernel manages their vectors by having many. */
+static bool is_like_nvme(const Device *device, const Irq *irq) {
+        return device->kind == DEVICE_STORAGE && device->irqs.n > 2 && !startswith(irq->name, "nvme") &&
+               !endswith(irq->name, "-config") && !startswith(irq->name, "ahci");
+}
+
+/* Returns how many of the device's interrupts are named like queues, and leaves the others their final role. */
+static size_t gather_vectors(const Device *device, Vector vectors[]) {
+        size_t n = 0;
 
         FOREACH(slot, device->irqs) {
                 Irq *irq = *slot;
                 QueueName name = {};
 
-                if (isempty(irq->name))
-                        irq->role = IRQ_UNUSED;
-                else if ((queue_name_parse(irq->name, &name) || is_plain_queue(device, irq, &name)) &&
-                         vector_append(&vectors, ((Vector){ irq, name })) < 0) {
-                        vector_done(&vectors);
-                        return -ENOMEM;
-                }
-
-                /* Storage drivers that we do not know by name show it by pinning many vectors. */
-                bool like_nvme = device->kind == DEVICE_STORAGE && device->irqs.n > 2 &&
-                                 !startswith(irq->name, "nvme") && !endswith(irq->name, "-config") &&
-                                 !startswith(irq->name, "ahci");
-                if (irq->mobility == MOBILITY_MOVABLE && (name.managed || like_nvme))
+                irq->role = isempty(irq->name) ? IRQ_UNUSED : IRQ_OTHER;
+                irq->queue = -1;
+                irq->direction = DIRECTION_BOTH;
+                if (!isempty(irq->name) && (queue_name_parse(irq->name, &name) || is_plain_queue(device, irq, &name)))
+                        vectors[n++] = (Vector){ irq, name };
+                if (irq->mobility == MOBILITY_MOVABLE && (name.managed || is_like_nvme(device, irq)))
                         irq->mobility = MOBILITY_MANAGED;
         }
+        return n;
+}
+
+/* Drivers count from 0, from 1, in steps of two, or on from the other direction. A vector's rank
+ * among its like is the queue's number in all these cases. */
+int queues_classify_by_name(Device *device) {
+        _cleanup_free_ Vector *vectors = NULL;
+        unsigned rank[3] = {}, in_use[3] = {};
+        size_t n;
+
+        if (device->irqs.n == 0)
+                return 0;
+        vectors = calloc(device->irqs.n, sizeof(Vector));
+        if (!vectors)
+                return -ENOMEM;
+        n = gather_vectors(device, vectors);
+        qsort(vectors, n, sizeof(Vector), compare_vectors);
 
         FOREACH(link, device->links) {
                 in_use[DIRECTION_BOTH] += (*link)->n_rx;
                 in_use[DIRECTION_RX] += (*link)->n_rx;
                 in_use[DIRECTION_TX] += (*link)->n_tx;
         }
-        vector_sort(&vectors, compare_vectors);
-        FOREACH(vector, vectors) {
-                Irq *irq = vector->irq;
+        for (size_t i = 0; i < n; i++) {
+                Irq *irq = vectors[i].irq;
                 bool split_in_halves = startswith(irq->name, "gve-");
                 unsigned queue;
 
-                irq->direction = !split_in_halves                                    ? vector->name.direction
-                                 : (size_t) (vector - vectors.items) < vectors.n / 2 ? DIRECTION_TX
-                                                                                     : DIRECTION_RX;
+                irq->direction = !split_in_halves ? vectors[i].name.direction : i < n / 2 ? DIRECTION_TX : DIRECTION_RX;
                 queue = rank[irq->direction]++;
                 irq->queue = (int) queue;
                 irq->role = in_use[irq->direction] > 0 && queue >= in_use[irq->direction] ? IRQ_UNUSED : IRQ_QUEUE;
         }
-        vector_done(&vectors);
         return 0;
 }
 
@@ -146,8 +155,7 @@ static Direction direction_of(const QueueEntry *entry) {
         return entry->transmit ? DIRECTION_TX : DIRECTION_RX;
 }
 
-/* The kernel's own word overrules the names. */
-static void classify_by_netlink(Device *device, const Inventory *inventory, const QueueMap *map) {
+void queues_classify_by_map(Device *device, const Inventory *inventory, const QueueMap *map) {
         int first_queue = 0;
         bool known[3] = {};
 
@@ -180,7 +188,7 @@ static void classify_by_netlink(Device *device, const Inventory *inventory, cons
         }
 }
 
-static void apply_facts(json_object *facts, Inventory *inventory) {
+void queues_apply_facts(json_object *facts, Inventory *inventory) {
         FIELD_FOREACH(fact, facts, "irqs") {
                 Irq *irq = inventory_irq(inventory, field_int(fact, "irq"));
                 int64_t queue = field(fact, "queue") ? field_int(fact, "queue") : -1;
@@ -197,22 +205,4 @@ static void apply_facts(json_object *facts, Inventory *inventory) {
                 if (irq->mobility == MOBILITY_MOVABLE || irq->mobility == MOBILITY_MANAGED)
                         irq->mobility = field_bool(fact, "managed") ? MOBILITY_MANAGED : MOBILITY_MOVABLE;
         }
-}
-
-int queues_classify(const Kernel *kernel, json_object *facts, Inventory *inventory) {
-        FOREACH(device, inventory->devices) {
-                _cleanup_(queue_map_done) QueueMap map = {};
-                int r = classify_by_name(*device);
-
-                if (r < 0)
-                        return r;
-                FOREACH(link, (*device)->links) {
-                        r = netdev_read_queues(kernel, (*link)->index, &map);
-                        if (r < 0)
-                                return r;
-                }
-                classify_by_netlink(*device, inventory, &map);
-        }
-        apply_facts(facts, inventory);
-        return 0;
 }

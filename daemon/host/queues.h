@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/inventory.h"
+#include "kernel/network.h"
 
 typedef struct QueueName {
         size_t stem_length; /* how much of the name is the same for all of the device's queues */
@@ -13,5 +14,10 @@ typedef struct QueueName {
 
 bool queue_name_parse(const char *name, QueueName *ret);
 
-/* Gives each interrupt its role, queue and direction. */
-int queues_classify(const Kernel *kernel, json_object *facts, Inventory *inventory);
+/* These give interrupts their roles, queues and directions. Each overrules those before it. */
+
+/* Starts afresh. After a failure, the device is as it was. */
+int queues_classify_by_name(Device *device);
+/* `map` holds the queues of all of the device's links. */
+void queues_classify_by_map(Device *device, const Inventory *inventory, const QueueMap *map);
+void queues_apply_facts(json_object *facts, Inventory *inventory);

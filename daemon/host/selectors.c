@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/selectors.h"
-#include "kernel/network.h"
+#include "host/lookup.h"
 
 static int find_pci(const Host *host, const char *pattern, Found *found) {
         if (!is_glob(pattern))
@@ -70,19 +70,57 @@ static int find_irq(const Host *host, const Selector *selector, Found *found) {
         return 0;
 }
 
-static int find_ip(const Host *host, const char *address, Found *found) {
-        _cleanup_(strings_done) Strings links = {};
-        int r;
+/* Returns 1 with the answer, or else notes that the selector waits for one. */
+static int ask(Host *host, QueryKinds kind, const Selector *selector, Found *found, const Answer **ret) {
+        const Lookup *lookup = lookups_ask(&host->lookups, (Question){ .kind = kind, .subject = selector->argument });
 
-        r = route_find_links(host->kernel, address, &links);
-        if (r < 0)
+        if (!lookup)
+                return -ENOMEM;
+        if (lookup->answered) {
+                *ret = &lookup->answer;
+                return 1;
+        }
+        if (!found->pending)
+                found->pending = selector;
+        found->pending_kinds |= selector->kind;
+        return 0;
+}
+
+static int find_ip(Host *host, const Selector *selector, Found *found) {
+        const Answer *answer;
+        int r = ask(host, QUERY_ROUTE, selector, found, &answer);
+
+        if (r <= 0)
                 return r;
-        FOREACH(link, links) {
+        FOREACH(link, answer->links) {
                 r = stack_find_netdev(host, *link, found);
                 if (r < 0)
                         return r;
         }
         return 0;
+}
+
+static int find_file(Host *host, const Selector *selector, Found *found) {
+        const Answer *answer;
+        int r = ask(host, QUERY_PATH, selector, found, &answer);
+
+        if (r <= 0)
+                return r;
+        return stack_find_controllers(host, &answer->storage, found);
+}
+
+static int find_block(Host *host, const Selector *selector, Found *found) {
+        _cleanup_(storage_done) Storage storage = {};
+        const char *below_dev = startswith(selector->argument, "/dev/");
+        int r;
+
+        /* The links in /dev/disk and /dev/mapper have names that sysfs does not know. */
+        if (below_dev && strchr(below_dev, '/'))
+                return find_file(host, selector, found);
+        r = storage_find_by_name(host->kernel, last_component(selector->argument), &storage);
+        if (r < 0)
+                return r;
+        return stack_find_controllers(host, &storage, found);
 }
 
 /* A snapshot has neither the routes nor the files, but has noted where they led. */
@@ -101,7 +139,7 @@ static int take_fact(const Host *host, json_object *fact, Found *found) {
         return 0;
 }
 
-int selector_find(const Host *host, const Selector *selector, Found *found) {
+int selector_find(Host *host, const Selector *selector, Found *found) {
         json_object *fact = find_fact(host, selector);
 
         if (fact)
@@ -115,18 +153,18 @@ int selector_find(const Host *host, const Selector *selector, Found *found) {
         case SELECTOR_DRIVER:
                 return find_driver(host, selector->argument, found);
         case SELECTOR_BLOCK:
-                return stack_find_block(host, selector->argument, found);
+                return find_block(host, selector, found);
         case SELECTOR_FILE:
-                return stack_find_file(host, selector->argument, found);
+                return find_file(host, selector, found);
         case SELECTOR_IP:
-                return find_ip(host, selector->argument, found);
+                return find_ip(host, selector, found);
         case SELECTOR_IRQ:
                 return find_irq(host, selector, found);
         }
         abort();
 }
 
-int selectors_find(const Host *host, const Selectors *selectors, Found *found) {
+int selectors_find(Host *host, const Selectors *selectors, Found *found) {
         FOREACH(selector, selectors->each) {
                 int r = selector_find(host, selector, found);
 

@@ -28,10 +28,6 @@ static int visit(Found *found, const char *name, int depth) {
         return strings_add(&found->visited, name) < 0 ? -ENOMEM : 1;
 }
 
-static int compare_link(const void *name, const void *link) {
-        return strcmp(name, ((const Link *) link)->name);
-}
-
 /* Returns FACT_FOUND for a bond that uses one port at a time, whose name is empty while none is up. */
 static int read_active_port(const Kernel *kernel, const char *bond, char ret[static IF_NAMESIZE + 1]) {
         char mode[64];
@@ -46,7 +42,7 @@ static int read_active_port(const Kernel *kernel, const char *bond, char ret[sta
 
 static int descend_link(const Host *host, const char *name, int depth, Found *found) {
         _cleanup_(closedirp) DIR *directory = NULL;
-        const Link *link = vector_find(&host->inventory.links, name, compare_link);
+        const Link *link = inventory_link(&host->inventory, name);
         char port[IF_NAMESIZE + 1];
         int r = visit(found, name, depth);
 
@@ -98,7 +94,7 @@ int stack_find_netdev(const Host *host, const char *pattern, Found *found) {
         return 0;
 }
 
-static int add_controllers(const Host *host, const Storage *storage, Found *found) {
+int stack_find_controllers(const Host *host, const Storage *storage, Found *found) {
         found->named |= storage->named;
         FOREACH(address, storage->controllers) {
                 int r = found_add(found, inventory_device(&host->inventory, *address));
@@ -107,26 +103,4 @@ static int add_controllers(const Host *host, const Storage *storage, Found *foun
                         return r;
         }
         return storage->too_deep ? -ELOOP : 0;
-}
-
-int stack_find_block(const Host *host, const char *pattern, Found *found) {
-        _cleanup_(storage_done) Storage storage = {};
-        int r;
-
-        /* The links in /dev/disk and /dev/mapper have names that sysfs does not know. */
-        if (startswith(pattern, "/dev/") && strchr(pattern + strlen("/dev/"), '/'))
-                return stack_find_file(host, pattern, found);
-        r = storage_find_by_name(host->kernel, last_component(pattern), &storage);
-        if (r < 0)
-                return r;
-        return add_controllers(host, &storage, found);
-}
-
-int stack_find_file(const Host *host, const char *pattern, Found *found) {
-        _cleanup_(storage_done) Storage storage = {};
-        int r = storage_find_by_path(host->kernel, pattern, &storage);
-
-        if (r < 0)
-                return r;
-        return add_controllers(host, &storage, found);
 }

@@ -4,19 +4,22 @@
 
 #include "host/host.h"
 #include "host/storage.h"
+#include "rules/selector.h"
 
 /* The devices found, and how the search went. */
 typedef struct Found {
         VECTOR(const Device *) devices;
         bool named;       /* the name exists, whether or not hardware lies below it */
         bool active_only; /* set by the caller: leave out a bond's standby ports */
+        /* The kinds of the selectors that have no answer yet, and the first of them. */
+        SelectorKinds pending_kinds;
+        const Selector *pending;
         Strings visited;
 } Found;
 
 void found_done(Found *found);
 int found_add(Found *found, const Device *device);
 
-/* Patterns are globs. These give -ELOOP past STACK_DEPTH_MAX. */
+/* Both give -ELOOP past STACK_DEPTH_MAX. The pattern is a glob. */
 int stack_find_netdev(const Host *host, const char *pattern, Found *found);
-int stack_find_block(const Host *host, const char *pattern, Found *found);
-int stack_find_file(const Host *host, const char *pattern, Found *found);
+int stack_find_controllers(const Host *host, const Storage *storage, Found *found);

@@ -2,17 +2,20 @@
 #include "host/target.h"
 #include "host/selectors.h"
 
+#define LOOKUP_PENDING "lookup-pending"
+
 typedef struct Resolver {
-        const Host *host;
+        Host *host;
         const DeviceMatches *matches;
         const IdSpaces *spaces;
         const Settings *settings;
         const char *instance;
         Target *target;
+        Reason *waiting; /* apart from the target's own, where a later key's reason would replace it */
 } Resolver;
 
-/* Returns 1 if there are devices, and otherwise says why not. */
-static int find_devices(const Host *host, const Selectors *selectors, Found *found, Reason *why) {
+/* Returns 1 if there are devices, and says why if there are none or if more may come. */
+static int find_devices(Host *host, const Selectors *selectors, Found *found, Reason *why) {
         int r = selectors_find(host, selectors, found);
 
         if (r == -ELOOP)
@@ -20,7 +23,10 @@ static int find_devices(const Host *host, const Selectors *selectors, Found *fou
                            STACK_DEPTH_MAX);
         else if (r < 0)
                 return r;
-        else if (found->devices.n > 0)
+        else if (found->pending) {
+                reason_set(why, LOOKUP_PENDING, "%.120s is still being looked up", found->pending->text);
+                return found->devices.n > 0;
+        } else if (found->devices.n > 0)
                 return 1;
         else if (found->named)
                 reason_set(why, "no-hardware", "%.120s leads to no hardware at the moment", selectors->text);
@@ -35,11 +41,22 @@ static int find_nodes(const Resolver *resolver, const Selectors *selectors, Set 
         Target *target = resolver->target;
         int r = find_devices(resolver->host, selectors, &found, &target->unresolved);
 
-        if (r <= 0)
+        if (r < 0)
                 return r;
+        if (found.pending)
+                *resolver->waiting = target->unresolved;
+        if (r == 0 || found.pending)
+                return 0;
         target->via[0] = '\0';
         FOREACH(device, found.devices) {
-                int node = resolver->matches->devices.items[(*device)->index].node;
+                const DeviceMatch *match = &resolver->matches->devices.items[(*device)->index];
+                int node = match->node;
+
+                if (match->node_pending) {
+                        reason_set(resolver->waiting, LOOKUP_PENDING,
+                                   "a rule that may give the node of %s is still being looked up", (*device)->name);
+                        return 0;
+                }
 
                 /* With one node, there is nowhere else for it to be. */
                 if (node < 0 && topology->nodes.n == 1)
@@ -115,20 +132,35 @@ static void check_policy_nodes(Target *target) {
                            SET_LIST(unpack(target->policy_nodes)));
 }
 
-int target_resolve(const Host *host, const DeviceMatches *matches, const Settings *settings, const char *instance,
+int target_resolve(Host *host, const DeviceMatches *matches, const Settings *settings, const char *instance,
                    Target *ret) {
         _cleanup_(target_done) Target target = {};
         IdSpaces spaces = topology_id_spaces(&host->topology);
+        Reason waiting = {};
         int r;
 
-        r = resolve_keys(&(Resolver){ host, matches, &spaces, settings, instance, &target });
+        r = resolve_keys(&(Resolver){ host, matches, &spaces, settings, instance, &target, &waiting });
         if (r < 0)
                 return r;
+        target.pending = streq_ptr(waiting.code, LOOKUP_PENDING);
+        if (target.pending)
+                target.unresolved = waiting;
         if (!target.unresolved.code)
                 check_policy_nodes(&target);
         target_done(ret);
         *ret = TAKE_STRUCT(target);
         return 0;
+}
+
+static bool reason_equal(const Reason *a, const Reason *b) {
+        return streq_ptr(a->code, b->code) && (!a->code || streq(a->text, b->text));
+}
+
+bool target_equal(const Target *a, const Target *b) {
+        return reason_equal(&a->unresolved, &b->unresolved) && a->pending == b->pending && streq(a->via, b->via) &&
+               a->selector_kinds == b->selector_kinds && a->has_nodes == b->has_nodes && a->has_cpus == b->has_cpus &&
+               packed_equal(a->nodes, b->nodes) && packed_equal(a->cpus, b->cpus) && a->policy == b->policy &&
+               packed_equal(a->policy_nodes, b->policy_nodes);
 }
 
 void target_done(Target *target) {
@@ -137,8 +169,26 @@ void target_done(Target *target) {
         free(TAKE_PTR(target->policy_nodes));
 }
 
+/* A route leads to a network device, and a path to a storage device. */
+static bool could_match(SelectorKinds kinds, const Device *device) {
+        if (device->kind == DEVICE_NETWORK)
+                return kinds & SELECTOR_IP;
+        return device->kind == DEVICE_STORAGE && (kinds & (SELECTOR_FILE | SELECTOR_BLOCK));
+}
+
+static void mark_pending(const Host *host, const Rule *rule, SelectorKinds kinds, DeviceMatches *matches) {
+        FOREACH(device, host->inventory.devices) {
+                DeviceMatch *match = &matches->devices.items[(*device)->index];
+
+                if (!could_match(kinds, *device) || settings_rule(&match->settings) == rule)
+                        continue;
+                match->pending = true;
+                match->node_pending |= settings_has(&rule->settings, KEY_NODE);
+        }
+}
+
 /* Notes why the rule matches nothing, or else merges it into the settings of its devices. */
-static int match_rule(const Host *host, const Rule *rule, DeviceMatches *matches) {
+static int match_rule(Host *host, const Rule *rule, DeviceMatches *matches) {
         _cleanup_(found_done) Found found = {};
         Reason *why = vector_push(&matches->rules);
         int r;
@@ -146,10 +196,13 @@ static int match_rule(const Host *host, const Rule *rule, DeviceMatches *matches
         if (!why)
                 return -ENOMEM;
         r = find_devices(host, &rule->devices, &found, why);
-        if (r <= 0)
+        if (r < 0)
                 return r;
-        FOREACH(device, found.devices)
-                settings_merge(&matches->devices.items[(*device)->index].settings, rule);
+        if (r > 0)
+                FOREACH(device, found.devices)
+                        settings_merge(&matches->devices.items[(*device)->index].settings, rule);
+        if (found.pending)
+                mark_pending(host, rule, found.pending_kinds, matches);
         return 0;
 }
 
@@ -170,7 +223,12 @@ static int correct_node(const IdSpaces *spaces, const Device *device, DeviceMatc
         return 0;
 }
 
-static int complete_match(const Host *host, const DeviceMatches *matches, const Device *device, DeviceMatch *match) {
+static SteeringKinds steering_kinds(const Settings *settings) {
+        return (settings->xps ? STEERING_BIT(STEERING_XPS) : 0) |
+               (settings->rps != RPS_NO ? STEERING_RECEIVE_KINDS : 0);
+}
+
+static int complete_match(Host *host, const DeviceMatches *matches, const Device *device, DeviceMatch *match) {
         int r;
 
         if (!settings_rule(&match->settings))
@@ -182,18 +240,14 @@ static int complete_match(const Host *host, const DeviceMatches *matches, const 
                 return 0;
 
         FOREACH(link, device->links) {
-                LinkSteering *steering = vector_push(&match->links);
-
-                if (!steering)
-                        return -ENOMEM;
-                r = link_steering_read(host, *link, match->settings.xps, steering);
+                r = host_ask_steering_kinds(host, *link, steering_kinds(&match->settings));
                 if (r < 0)
                         return r;
         }
         return 0;
 }
 
-int device_matches_build(const Host *host, const RuleSet *rules, DeviceMatches *ret) {
+int device_matches_build(Host *host, const RuleSet *rules, DeviceMatches *ret) {
         _cleanup_(device_matches_done) DeviceMatches matches = {};
         IdSpaces spaces = topology_id_spaces(&host->topology);
         int r;
@@ -224,13 +278,35 @@ int device_matches_build(const Host *host, const RuleSet *rules, DeviceMatches *
         return 0;
 }
 
+/* Rules are immutable, so settings that draw on the same ones are the same. */
+static bool settings_equal(const Settings *a, const Settings *b) {
+        for (Key key = 0; key < N_KEYS; key++)
+                if (settings_source(a, key) != settings_source(b, key))
+                        return false;
+        return settings_rule(a) == settings_rule(b);
+}
+
+static bool device_match_equal(const DeviceMatch *a, const DeviceMatch *b) {
+        return a->node == b->node && a->pending == b->pending && a->node_pending == b->node_pending &&
+               settings_equal(&a->settings, &b->settings) && target_equal(&a->target, &b->target);
+}
+
+bool device_matches_equal(const DeviceMatches *a, const DeviceMatches *b) {
+        if (a->devices.n != b->devices.n || a->rules.n != b->rules.n)
+                return false;
+        for (size_t i = 0; i < a->devices.n; i++)
+                if (!device_match_equal(&a->devices.items[i], &b->devices.items[i]))
+                        return false;
+        for (size_t i = 0; i < a->rules.n; i++)
+                if (!reason_equal(&a->rules.items[i], &b->rules.items[i]))
+                        return false;
+        return true;
+}
+
 void device_matches_done(DeviceMatches *matches) {
         FOREACH(match, matches->devices) {
                 settings_done(&match->settings);
                 target_done(&match->target);
-                FOREACH(steering, match->links)
-                        link_steering_done(steering);
-                vector_done(&match->links);
         }
         vector_done(&matches->devices);
         vector_done(&matches->rules);

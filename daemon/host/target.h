@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Rules applied to this host: selectors followed and lists evaluated, so that the planner needs no I/O. */
+/* Rules applied to this host: selectors followed and lists evaluated, so that the planner needs no I/O.
+ * Nothing here blocks. What waits for a query is pending, and is resolved again once the answer has come. */
 #pragma once
 
 #include "host/steering.h"
@@ -8,6 +9,7 @@
 /* Where a rule's keys point. */
 typedef struct Target {
         Reason unresolved;            /* why the rule cannot apply yet */
+        bool pending;                 /* it waits for an answer; the code of `unresolved` is "lookup-pending" */
         char via[96];                 /* the devices that its selectors led to */
         SelectorKinds selector_kinds; /* of those selectors, with %i filled in */
         bool has_nodes, has_cpus;
@@ -21,7 +23,8 @@ typedef struct DeviceMatch {
         Settings settings; /* with no rule if none matches */
         int node;          /* as the rules correct it */
         Target target;
-        VECTOR(LinkSteering) links; /* like Device.links; read only under a rule */
+        bool pending;      /* a rule that waits for an answer could match this device */
+        bool node_pending; /* and that rule sets its node */
 } DeviceMatch;
 
 typedef struct DeviceMatches {
@@ -29,10 +32,14 @@ typedef struct DeviceMatches {
         VECTOR(Reason) rules;        /* like RuleSet.devices: why one matches nothing */
 } DeviceMatches;
 
-int device_matches_build(const Host *host, const RuleSet *rules, DeviceMatches *ret);
+/* Also asks for the steering of each link under a rule, as far as that rule needs it. */
+int device_matches_build(Host *host, const RuleSet *rules, DeviceMatches *ret);
+/* For two that were built on the same inventory. */
+bool device_matches_equal(const DeviceMatches *a, const DeviceMatches *b);
 void device_matches_done(DeviceMatches *matches);
 
 /* `instance` is what %i stands for, or NULL. */
-int target_resolve(const Host *host, const DeviceMatches *matches, const Settings *settings, const char *instance,
+int target_resolve(Host *host, const DeviceMatches *matches, const Settings *settings, const char *instance,
                    Target *ret);
+bool target_equal(const Target *a, const Target *b);
 void target_done(Target *target);

@@ -1,14 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/irqs.h"
 
-int irq_serving_cpu(const Topology *topology, const Irq *irq) {
-        int cpu = packed_has(irq->affinity, irq->effective) ? irq->effective : packed_next(irq->affinity, -1);
-
-        while (cpu >= 0 && !set_has(&topology->online, cpu))
-                cpu = packed_next(irq->affinity, cpu);
-        return cpu;
-}
-
 bool placer_has_room(const Placer *placer, const Unit *unit, int cpu) {
         if (placer->cpus[cpu].vectors + unit->n_irqs > VECTOR_BUDGET)
                 return false;

@@ -34,8 +34,6 @@ typedef struct Placer {
 
 int plan_irqs(const World *world, bool new_sample, Plan *plan);
 
-/* The CPU that serves the interrupt now, or -1. */
-int irq_serving_cpu(const Topology *topology, const Irq *irq);
 bool placer_has_room(const Placer *placer, const Unit *unit, int cpu);
 /* Puts the unit on `cpu`, taking it off the one that it was planned for. */
 int placer_assign(Placer *placer, Unit *unit, int cpu, IrqReason reason);

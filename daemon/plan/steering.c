@@ -161,9 +161,13 @@ int plan_steering(const World *world, Plan *plan) {
                 const DeviceMatch *match = world_match(world, device->device);
                 Steerer steerer = { world, &world->host.topology, plan, device };
 
-                for (size_t i = 0; i < match->links.n && device->choice.cpus; i++) {
+                for (size_t i = 0; i < device->device->links.n && device->choice.cpus; i++) {
+                        const LinkSteering *steering;
+
                         steerer.link = device->device->links.items[i];
-                        r = r ?: steer_link(&steerer, &match->settings, &match->links.items[i]);
+                        steering = host_link_steering(&world->host, steerer.link);
+                        if (steering && settings_rule(&match->settings) && !match->settings.ignore)
+                                r = r ?: steer_link(&steerer, &match->settings, steering);
                         steerer.first_queue += (int) MAX(steerer.link->n_rx, steerer.link->n_tx);
                 }
         }

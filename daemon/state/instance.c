@@ -41,7 +41,7 @@ Instance *task_instance(const Member *member, const Task *task) {
         return NULL;
 }
 
-int instance_resolve(Instance *instance, const Host *host, const DeviceMatches *matches) {
+int instance_resolve(Instance *instance, Host *host, const DeviceMatches *matches) {
         char name[NAME_MAX + 1];
         Set cpuset;
         int r = target_resolve(host, matches, &instance->settings,

@@ -53,7 +53,7 @@ bool comm_matches(const char *pattern, const char *comm);
 /* The instance that decides about a thread: the last of its process's that matches it. */
 Instance *task_instance(const Member *member, const Task *task);
 
-int instance_resolve(Instance *instance, const Host *host, const DeviceMatches *matches);
+int instance_resolve(Instance *instance, Host *host, const DeviceMatches *matches);
 void instance_measure(Instance *instance, const Kernel *kernel, usec_t time);
 /* The oldest process first. */
 int instance_list_pids(const Instance *instance, Pids *ret);

@@ -435,10 +435,12 @@ int roster_list_units(Roster *roster, const Kernel *kernel, const DropIns *exist
         return r;
 }
 
-int roster_resolve(Roster *roster, const Host *host, const DeviceMatches *matches, bool all, usec_t time) {
+int roster_resolve(Roster *roster, Host *host, const DeviceMatches *matches, bool all, usec_t time) {
         FOREACH(service, roster->services)
                 FOREACH(instance, service->instances) {
-                        int r = all || !(*instance)->resolved ? instance_resolve(*instance, host, matches) : 0;
+                        int r = all || !(*instance)->resolved || (*instance)->target.pending
+                                        ? instance_resolve(*instance, host, matches)
+                                        : 0;
 
                         if (r < 0)
                                 return r;

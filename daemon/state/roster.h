@@ -33,7 +33,7 @@ int roster_update(Roster *roster, State *state, const Host *host, const Sighting
 /* Adds the installed units that need a drop-in before they start. */
 int roster_list_units(Roster *roster, const Kernel *kernel, const DropIns *existing);
 /* Resolves the new instances' targets, or all, and measures them. */
-int roster_resolve(Roster *roster, const Host *host, const DeviceMatches *matches, bool all, usec_t time);
+int roster_resolve(Roster *roster, Host *host, const DeviceMatches *matches, bool all, usec_t time);
 
 bool roster_wants_unit(const Roster *roster, const char *unit);
 bool service_is_running(const Service *service);

@@ -138,7 +138,25 @@ static int refresh_services(World *world, Stale stale, usec_t time) {
         vector_done(&world->sightings);
         if (!world->services_off)
                 drop_finished_registrations(world);
-        return roster_resolve(roster, &world->host, &world->matches, stale & STALE_SELECTORS, time);
+        r = roster_resolve(roster, &world->host, &world->matches, stale & STALE_SELECTORS, time)
+                    ?: host_run_queries(&world->host);
+        return r > 0 ? roster_resolve(roster, &world->host, &world->matches, false, time) : r;
+}
+
+/* Answers can lead to further questions: a route to a link, and the link to its steering. */
+static int refresh_matches(World *world) {
+        Host *host = &world->host;
+        int r;
+
+        host_forget_unused_answers(host);
+        host_expire_answers(host, QUERY_PATH | QUERY_ROUTE | QUERY_STEERING);
+        r = host_run_queries(host);
+        if (r < 0)
+                return r;
+        do
+                r = device_matches_build(host, &world->rules, &world->matches) ?: host_run_queries(host);
+        while (r > 0);
+        return r;
 }
 
 static Stale with_consequences(Stale stale) {
@@ -167,7 +185,7 @@ int world_refresh(World *world, usec_t time) {
         if (r >= 0 && (stale & STALE_IRQBALANCE))
                 r = refresh_irqbalance(world);
         if (r >= 0 && (stale & STALE_SELECTORS))
-                r = device_matches_build(host, &world->rules, &world->matches);
+                r = refresh_matches(world);
         if (r >= 0)
                 r = refresh_services(world, stale, time);
         if (r >= 0 && world->roster.services.n > 0 && ((stale & STALE_PROCESSES) || world->state.drop_ins.n > 0))

@@ -7,6 +7,7 @@
 #include "host/interrupts.h"
 #include "host/stack.h"
 #include "kernel/network.h"
+#include "kernel/tree.h"
 #include "workloads/units.h"
 
 static int input = -1;
@@ -28,7 +29,9 @@ int __wrap_openat64(int folder, const char *path, int flags, ...) {
 
 static void read_machine(const Host *host) {
         _cleanup_(strings_done) Strings links = {};
-        _cleanup_(found_done) Found found = {};
+        _cleanup_(storage_done) Storage storage = {};
+        _cleanup_(link_steering_done) LinkSteering steering = {};
+        _cleanup_(queue_map_done) QueueMap map = {};
         uint32_t local, remote;
         Isolation isolation;
         NodeMemory memory;
@@ -37,7 +40,10 @@ static void read_machine(const Host *host) {
                 set_within(isolation.unscheduled, isolation.isolcpus));
         require(node_memory_read(host->kernel, 0, &memory) >= 0 && memory.foreign_share <= 1);
         require(route_find_links(host->kernel, "192.0.2.1", &links) >= 0 && links.n <= 1);
-        require(stack_find_file(host, "/", &found) >= 0);
+        require(storage_find_by_path(host->kernel, "/", &storage) >= 0);
+        require(link_steering_read(host->kernel, "eth0", 2, &(SteeringRequest){ STEERING_QUEUE_KINDS, 1, 1 },
+                                   &steering) >= 0);
+        require(tree_read_queues(host->kernel, 2, &map) >= 0);
         require(irq_read_served(host->kernel, &host->topology, &(Irq){}, &host->topology.online, &local, &remote) >= 0);
 }
 

@@ -8,7 +8,7 @@ tree = declare_dependency(
         link_with: static_library('tree', 'tree.c', dependencies: [fixture, cmocka]),
         dependencies: dependency('threads'))
 
-foreach name: ['base', 'host', 'kernel', 'list', 'planner', 'readers', 'rules', 'services', 'status']
+foreach name: ['base', 'host', 'kernel', 'list', 'planner', 'queries', 'readers', 'rules', 'services', 'status']
         test(name, executable('test-' + name, 'test-' + name + '.c',
                               dependencies: [tree, fixture, layer['bus'], cmocka]),
              timeout: 120)

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+#include "host/queue-maps.h"
+#include "base/text.h"
+#include "host/lookup.h"
+#include "host/queues.h"
+
+static Question question_about(const Link *link) {
+        return (Question){ QUERY_QUEUES, link->index, link->name };
+}
+
+static bool link_equal(const Link *a, const Link *b) {
+        return a->index == b->index && a->n_rx == b->n_rx && a->n_tx == b->n_tx;
+}
+
+static bool irq_equal(const Irq *a, const Irq *b) {
+        return a->number == b->number && a->generation == b->generation && streq(a->name, b->name);
+}
+
+/* Whether the maps that held for `before` still hold. */
+static bool is_unchanged(const Device *device, const Device *before) {
+        if (!before || device->irqs.n != before->irqs.n || device->links.n != before->links.n)
+                return false;
+        for (size_t i = 0; i < device->irqs.n; i++)
+                if (!irq_equal(device->irqs.items[i], before->irqs.items[i]))
+                        return false;
+        for (size_t i = 0; i < device->links.n; i++)
+                if (!link_equal(device->links.items[i], before->links.items[i]))
+                        return false;
+        return true;
+}
+
+/* Returns 1 if every link of the device has its answer. */
+static int gather_maps(const Host *host, const Device *device, QueueMap *ret) {
+        FOREACH(link, device->links) {
+                const Answer *answer = lookups_answer(&host->lookups, question_about(*link));
+
+                if (!answer)
+                        return 0;
+                FOREACH(entry, answer->queues)
+                        if (vector_append(ret, *entry) < 0)
+                                return -ENOMEM;
+        }
+        return 1;
+}
+
+static int ask_about_device(Host *host, const Inventory *inventory, Device *device) {
+        _cleanup_(queue_map_done) QueueMap map = {};
+        bool unchanged = is_unchanged(device, inventory_device(&host->inventory, device->id));
+        int r;
+
+        FOREACH(link, device->links) {
+                Lookup *lookup = lookups_ask(&host->lookups, question_about(*link));
+
+                if (!lookup)
+                        return -ENOMEM;
+                if (!unchanged)
+                        lookups_discard_answer(&host->lookups, lookup);
+        }
+
+        r = gather_maps(host, device, &map);
+        if (r < 0)
+                return r;
+        device->queues_pending = r == 0;
+        if (!device->queues_pending)
+                queues_classify_by_map(device, inventory, &map);
+        return 0;
+}
+
+int queue_maps_ask(Host *host, Inventory *inventory) {
+        if (!kernel_has_queue_maps(host->kernel))
+                return 0;
+
+        /* A driver ties its queues to interrupts as its link comes up, which need not show anywhere else. */
+        host_expire_answers(host, QUERY_QUEUES);
+        FOREACH(device, inventory->devices) {
+                int r = (*device)->irqs.n > 0 && (*device)->links.n > 0 ? ask_about_device(host, inventory, *device)
+                                                                        : 0;
+
+                if (r < 0)
+                        return r;
+        }
+        lookups_forget_unused(&host->lookups, QUERY_QUEUES);
+        queues_apply_facts(host->facts, inventory);
+        return 0;
+}
+
+int queue_maps_apply(Host *host, const char *link_name) {
+        _cleanup_(queue_map_done) QueueMap map = {};
+        const Link *link = inventory_link(&host->inventory, link_name);
+        int r;
+
+        if (!link || !link->device)
+                return 0;
+        r = gather_maps(host, link->device, &map);
+        if (r <= 0)
+                return r;
+        r = queues_classify_by_name(link->device);
+        if (r < 0)
+                return r;
+        queues_classify_by_map(link->device, &host->inventory, &map);
+        queues_apply_facts(host->facts, &host->inventory);
+        link->device->queues_pending = false;
+        return 0;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* The settings that steer packets to CPUs, one at a time. Reading and writing can both block. */
+#pragma once
+
+#include "kernel/files.h"
+
+typedef enum SteeringKind {
+        STEERING_XPS,
+        STEERING_RPS,
+        STEERING_QUEUE_FLOWS,
+        STEERING_SOCKET_FLOWS, /* the one for the whole host */
+        STEERING_NAPI_THREAD,
+        N_STEERING_KINDS,
+} SteeringKind;
+
+/* It goes by the interface's index, which a rename leaves alone. */
+typedef struct SteeringSetting {
+        SteeringKind kind;
+        int ifindex;
+        int number;     /* the queue, or the thread */
+        uint64_t start; /* of the thread */
+        char *value;    /* a set of CPUs is a list, whatever its file's own format */
+} SteeringSetting;
+
+typedef VECTOR(SteeringSetting) SteeringSettings;
+
+const char *steering_kind_name(SteeringKind kind);
+/* By interface, kind, number and start. The value does not count. */
+int steering_setting_compare(const void *a, const void *b);
+/* Appends the setting with a copy of `value`. */
+int steering_settings_add(SteeringSettings *settings, SteeringSetting setting, const char *value);
+void steering_settings_done(SteeringSettings *settings);
+
+/* Only a queue's setting needs `link_name`. If that is NULL, or has passed to another interface, the setting
+ * has gone. Reading returns FACT_*; writing gives -ENOENT for one that has gone. */
+int steering_setting_read(const Kernel *kernel, const char *link_name, const SteeringSetting *setting,
+                          char value[static SET_TEXT_MAX]) _must_check_;
+int steering_setting_write(const Kernel *kernel, const char *link_name, const SteeringSetting *setting);
+
+/* Reads a queue's setting, and trusts the name. */
+int steering_queue_read(const Kernel *kernel, const char *link_name, const SteeringSetting *setting,
+                        char value[static SET_TEXT_MAX]) _must_check_;
