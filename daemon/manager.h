@@ -1,93 +1,42 @@
 /* SPDX-License-Identifier: MIT */
-/* The daemon: one World, one event loop, and one reconcile pass that every event leads to. */
+/* The daemon. It joins the parts, and holds no state of theirs: events and commands become requests to the
+ * scheduler, the scheduler runs the reconciler's passes, and what comes of them goes to PID 1 and the bus. */
 #pragma once
 
-#include "apply/apply.h"
+#include "apply/systemd.h"
 #include "bus/bus.h"
-#include "status/build.h"
+#include "reconciler.h"
+#include "scheduler.h"
 #include "status/cache.h"
 #include "watch/watch.h"
-#include "worker.h"
 
-typedef struct Options {
-        const char *config, *root;
-        bool oneshot, dry_run, revert;
-} Options;
+typedef enum Startup {
+        STARTUP_JOINING_BUS,
+        STARTUP_PLACING,
+        STARTUP_DONE,
+} Startup;
 
 typedef struct Manager {
-        Options options;
-        World world;
-        WriteMonitor writes;
-        bool coherent; /* the last refresh succeeded, so the world may be planned on */
-        DaemonStatus status;
-        int lock;
-
         sd_event *event;
-        sd_event_source *tick, *pass, *echo, *alarm, *tidy, *progress, *deadline;
+        WriteMonitor writes;
+        Reconciler reconciler;
+        Scheduler scheduler;
         Watch watch;
         Systemd systemd;
         Bus bus;
-        Worker surveyor, mover, scripts;
-
-        /* For the next pass. */
-        Cause cause;
-        bool new_sample;
-        bool only_sightings; /* nothing else has asked for it */
-        usec_t stale_since;  /* of the first event that it answers; 0 for none */
-        usec_t not_before;
-        bool irqs_once; /* place interrupts although irqbalance.service is stopped */
-
-        bool taken_over; /* from irqbalance */
-        bool measuring;  /* a decision waits for a survey or a sample */
-        bool unsettled;  /* the planner has something under observation */
-        bool ready, on_bus, failing, news;
-        unsigned n_failed; /* writes, in the last pass */
-        uint64_t n_announced, members_digest;
-        size_t sweep; /* the next interrupt that the rolling check looks at */
-        Strings said; /* remarks that are made only once */
-
         StatusCache cache;
+        sd_event_source *jobs;
+
+        Startup startup;
+        int pass_error;       /* Of the last pass. */
+        uint64_t n_announced; /* The placements that the bus has heard of. */
+        bool has_news;        /* For PID 1's status line and the bus's objects. */
 } Manager;
 
-#define MANAGER_CLOSED ((Manager){ .world = WORLD_CLOSED, .writes = WRITE_MONITOR_CLOSED, .lock = -1 })
+#define MANAGER_CLOSED ((Manager){ .writes = WRITE_MONITOR_CLOSED, .reconciler = RECONCILER_CLOSED })
 
-/* manager.c */
+/* These log their failures. The manager may not move in memory. */
 int manager_open(Manager *manager, const Options *options);
+/* With `oneshot`, it is a failure if anything is not as it should be. */
 int manager_run(Manager *manager);
 void manager_done(Manager *manager);
-/* Only the holder of the lock writes to the machine or to the state. Logs its failures. */
-int manager_take_lock(Manager *manager);
-/* Follows from the rules and the state. */
-int manager_update_mode(Manager *manager);
-void manager_schedule_pass(Manager *manager);
-/* Has a pass run by then at the latest. */
-void manager_wake_at(Manager *manager, usec_t time);
-/* Answers those who wait for the daemon to have acted, once it has. */
-void manager_check_progress(Manager *manager);
-void manager_say_once(Manager *manager, int level, const char *message);
-
-static inline bool manager_is_acting(const Manager *manager) {
-        return manager->status.mode == MODE_ACTING || manager->status.mode == MODE_HALTED;
-}
-
-/* reconcile.c */
-int reconcile(Manager *manager);
-/* Most new processes are none of our business. Returns true if these were not, so that no pass is needed. */
-bool reconcile_dismiss_sightings(Manager *manager);
-int reconcile_revert(Manager *manager);
-
-/* inspect.c: the periodic check. Each returns 1 if it calls for a pass. */
-int inspect_host(Manager *manager);
-int inspect_all_irqs(Manager *manager);
-
-/* commands.c */
-int manager_run_command(void *userdata, const Command *command, sd_bus_error *error);
-int manager_reload(Manager *manager, sd_bus_error *error);
-
-/* migration.c */
-int migration_advance(Manager *manager, const Plan *plan, usec_t time);
-/* For a report: notes how far a move has come, and asks for figures that are missing or old. */
-void migration_update_figures(Manager *manager, usec_t time);
-
-/* scripts.c */
-int scripts_ask(Manager *manager);

@@ -1,33 +1,49 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes a plan's difference to the machine. Nothing else changes it.
+/* Writes a plan's difference to the machine. Nothing else changes it, and this decides nothing.
  *
- * A pass first notes the original of everything that it is about to change, and stores all of them
- * at once. What has no stored original is not written. */
+ * Each kind of setting has an actuator, which reads originals, writes, and restores. All originals are
+ * read and stored before any write, and what has no stored original is not written. Restoring needs no
+ * record, so it goes ahead whatever happens to the store. Steering and pages can block, so their actuators
+ * (steering.h, and kernel/pages.h) run in jobs. */
 #pragma once
 
-#include "plan/plan.h"
+#include "apply/history.h"
 
 typedef struct Applier {
-        World *world;
+        Inputs *inputs;
+        const PlanMemory *memory;
         const Plan *plan;
-        Cause cause; /* of the moves that have none of their own */
-        usec_t time;
-        bool move_irqs; /* and steer, which follows them */
-        bool thorough;  /* also compare steering and drop-ins with what is there, which costs reads */
+        History *history;
+        Shortfalls *shortfalls; /* NULL unless the plan reverts. */
+        bool thorough;          /* Drop-ins are compared with what is on disk, and not only with their records. */
 
         /* What came of it. */
+        PlanResults results;
         int store_error;
-        unsigned n_irqs_moved, n_threads_moved, n_settings_written, n_failed;
-        bool out_of_vectors; /* plan again: the planner now knows of more full CPUs */
+        unsigned n_moved, n_failed;
+        bool outdated; /* The host is no longer as the plan shows it. */
         bool drop_ins_changed;
+
+        /* What the actuators keep between their steps. */
+        size_t n_announced;
+        VECTOR(const DropIn *) drop_ins_to_write;
 } Applier;
 
-int apply_plan(Applier *applier);
+typedef struct Actuator {
+        Writes allowed_by;
+        int (*read)(Applier *applier);
+        int (*restore)(Applier *applier);
+        int (*write)(Applier *applier);
+} Actuator;
 
-/* Asks the kernel which of the new interrupts can be moved. */
-void apply_probe_irqs(World *world);
-/* Removes the drop-ins that would stop their units from starting, or all. Returns whether any went. */
-bool apply_prune_drop_ins(World *world, bool all);
-/* Whether the daemon was killed between changing a drop-in and having PID 1 read it. */
-bool apply_reload_is_owed(const Kernel *kernel);
-void apply_reload_done(const Kernel *kernel);
+extern const Actuator irq_actuator, thread_actuator, drop_in_actuator;
+
+/* The results are good also after a failure, and tell of what was done before it. */
+int apply_plan(Applier *applier);
+void applier_done(Applier *applier);
+
+/* Asks the kernel which of the new interrupts can be moved. The question is a write, so only a daemon that
+ * may write asks it. */
+int apply_probe_irqs(Inputs *inputs);
+/* Names the threads whose originals were only guessed, and forgets the doubt. */
+void apply_report_doubts(Inputs *inputs, Shortfalls *shortfalls);

@@ -1,253 +1,227 @@
 /* SPDX-License-Identifier: MIT */
-#include "plan/irqs.h"
-#include "apply/parts.h"
+#include "apply/apply.h"
 #include "base/log.h"
 #include "host/interrupts.h"
+#include "kernel/irq.h"
 
-#define BACKOFF_DOUBLINGS_MAX 12
+#define MOVES_DETAILED 8
+/* A write that reads back otherwise has usually just raced with the driver, so it may do so this often. */
+#define RACES_UNMENTIONED 2
 
 /* What a pass did to one device. */
-typedef struct Outcome {
-        const DevicePlan *device;
+typedef struct DeviceOutcome {
         unsigned moved[N_CAUSES], n_moved;
         Set cpus;
         char detail[400];
         int first_refusal;
         bool newly_contested;
-} Outcome;
+} DeviceOutcome;
 
-void apply_probe_irqs(World *world) {
-        FOREACH(irq, world->host.inventory.irqs) {
-                IrqRecord *record = world_record(world, irq);
-                int r;
-
-                if (record->probe != PROBE_NO_ANSWER || irq->mobility == MOBILITY_PER_CPU ||
-                    irq->mobility == MOBILITY_UNKNOWN)
-                        continue;
-                r = kernel_probe_irq(world->host.kernel, irq->number);
-                if (r <= PROBE_NO_ANSWER)
-                        continue;
-                record->probe = r;
-                world->state.records.changed = true;
-        }
+static size_t index_of(const Inputs *inputs, const Irq *irq) {
+        return irq - inputs->host.inventory.irqs.items;
 }
 
-int irqs_note_originals(Applier *applier) {
-        World *world = applier->world;
+static void note_probe(Inputs *inputs, Irq *irq, Probe probe) {
+        irq->probe = probe;
+        undo_note_irq_probe(&inputs->undo, index_of(inputs, irq), probe);
+}
 
-        if (!applier->move_irqs)
-                return 0;
-        FOREACH(irq, world->host.inventory.irqs) {
-                IrqRecord *record = world_record(world, irq);
+int apply_probe_irqs(Inputs *inputs) {
+        FOREACH(irq, inputs->host.inventory.irqs) {
+                int r;
 
-                /* Also of one that is well placed: by the time it needs a write, something has changed it. */
-                if (!irq_reason_is_placed(plan_of_irq(applier->plan, world, irq)->reason) || record->original_saved)
+                if (irq->probe != PROBE_NO_ANSWER || irq->mobility == MOBILITY_PER_CPU || irq->mobility == MOBILITY_UNKNOWN)
                         continue;
-                if (packed_copy(&record->original, irq->affinity) < 0)
-                        return -ENOMEM;
-                world->state.records.changed = true;
+                r = kernel_probe_irq(inputs->host.kernel, irq->number);
+                if (r < 0)
+                        return r;
+                note_probe(inputs, irq, r);
         }
         return 0;
 }
 
-static void forget_original(IrqRecord *record) {
-        free(TAKE_PTR(record->original));
-        record->original_saved = false;
-}
+/* That of a well placed interrupt is noted too: by the time it needs a write, something has changed it. */
+static int read_originals(Applier *applier) {
+        FOREACH(irq, applier->inputs->host.inventory.irqs) {
+                int r = irq_reason_is_placed(plan_of_irq(applier->plan, applier->inputs, irq)->reason)
+                                ? undo_note_irq_original(&applier->inputs->undo, index_of(applier->inputs, irq), irq->affinity)
+                                : 0;
 
-static void back_off(const Applier *applier, IrqRecord *record, unsigned doublings) {
-        record->retry_at =
-                applier->time +
-                MIN(world_interval(applier->world) << MIN(doublings, (unsigned) BACKOFF_DOUBLINGS_MAX), USEC_PER_HOUR);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
 }
 
 static int write_affinity(const Kernel *kernel, Irq *irq, const PackedSet *cpus) {
         Set set = unpack(cpus);
-        int r = kernel_set_irq_affinity(kernel, irq->number, &set);
+        int r;
 
-        if (r >= 0)
-                r = irq_refresh_affinity(kernel, irq);
+        r = kernel_set_irq_affinity(kernel, irq->number, &set);
+        if (r < 0)
+                return r;
+        r = irq_refresh_affinity(kernel, irq);
         if (r < 0)
                 return r;
         if (r == AFFINITY_GONE)
                 return -ENOENT;
-        irq_refresh_effective(kernel, irq);
+        r = irq_refresh_effective(kernel, irq);
+        if (r < 0)
+                return r;
         return packed_equal(irq->affinity, cpus) ? 0 : -EAGAIN;
 }
 
-static void note_refusal(Applier *applier, const Irq *irq, const PackedSet *cpus, int error, Outcome *outcome) {
-        World *world = applier->world;
-        IrqRecord *record = world_record(world, irq);
+static int note_refusal(Applier *applier, const Irq *irq, int error, DeviceOutcome *outcome) {
+        Inputs *inputs = applier->inputs;
+        const IrqPlan *plan = plan_of_irq(applier->plan, inputs, irq);
+        int r = topology_changed(&inputs->host.topology, inputs->host.kernel);
 
-        if (error == -ENOENT) {
-                /* Unplugged since the scan. */
-                world->stale |= STALE_DEVICES;
-                return;
-        }
-        world->state.history.refused_writes++;
-        if (applier->cause != CAUSE_REVERT && kernel_irq_error_is_final(world->host.kernel, error)) {
-                record->probe = PROBE_IMMOVABLE;
-                forget_original(record);
-        } else if (applier->cause != CAUSE_REVERT && error == -ENOSPC) {
-                records_mark_full(&world->state.records, unpack(cpus), applier->time);
-                applier->out_of_vectors = true;
-        } else {
-                if (topology_changed(&world->host.topology, world->host.kernel))
-                        world->stale |= STALE_TOPOLOGY;
-                /* A write that reads back otherwise has usually just raced with the driver. */
-                else if (record->n_refusals++ == (error == -EAGAIN ? 2 : 0) || applier->cause == CAUSE_REVERT)
-                        outcome->first_refusal = error;
-                record->refusal = -error;
-                back_off(applier, record, record->n_refusals);
-                applier->n_failed++;
-        }
+        applier->n_failed++;
+        shortfalls_add(applier->shortfalls, "%s: the kernel refused to put IRQ %u back on %s: %s", irq->device->name,
+                       irq->number, DESCRIBE_CPUS(unpack(plan->move_to)), strerror(-error));
+        if (r > 0)
+                inputs_mark(inputs, STALE_TOPOLOGY);
+        else if (!applier->shortfalls &&
+                 memory_of_irq(applier->memory, inputs, irq)->n_refusals == (error == -EAGAIN ? RACES_UNMENTIONED : 0))
+                outcome->first_refusal = error;
+        return MIN(r, 0);
 }
 
-static void note_move(Applier *applier, const Irq *irq, const IrqPlan *plan, Outcome *outcome) {
-        World *world = applier->world;
-        IrqRecord *record = world_record(world, irq);
-        bool correction = record->change == CHANGE_FOREIGN && applier->cause != CAUSE_REVERT;
-        Cause cause = plan->for_load ? CAUSE_LOAD : correction ? CAUSE_DRIFT : applier->cause;
+static void note_move(Applier *applier, Irq *irq, DeviceOutcome *outcome) {
+        const IrqPlan *plan = plan_of_irq(applier->plan, applier->inputs, irq);
+        const IrqMemory *memory = memory_of_irq(applier->memory, applier->inputs, irq);
 
-        if (correction) {
-                record->corrected_at = applier->time;
-                outcome->newly_contested |= ++record->corrections == CONTESTED_AFTER;
-                if (record_contested(record))
-                        back_off(applier, record, record->corrections - CONTESTED_AFTER + 1);
-        } else
-                plan_note_move(applier->plan, world, outcome->device, irq, packed_single(record->replaced), record);
-        record->refusal = 0;
-        record->n_refusals = record->unconfirmed = 0;
-
-        outcome->moved[cause]++;
+        irq->unconfirmed = 0;
+        outcome->newly_contested |=
+                !plan_reverts(applier->plan) && memory->change == CHANGE_FOREIGN && memory->corrections + 1 == CONTESTED_AFTER;
+        outcome->moved[plan->cause]++;
         outcome->cpus = set_or(outcome->cpus, unpack(irq->affinity));
-        if (outcome->n_moved++ < 8)
+        if (outcome->n_moved++ < MOVES_DETAILED)
                 APPEND(outcome->detail, "%sIRQ %u from %.16s to %.16s", outcome->detail[0] ? ", " : "", irq->number,
-                       SET_LIST(unpack(record->replaced)), SET_LIST(unpack(irq->affinity)));
-        if (packed_has(irq->affinity, irq->effective))
-                free(TAKE_PTR(record->replaced));
-        world->state.history.irq_moves[cause]++;
-        applier->n_irqs_moved++;
+                       SET_LIST(unpack(plan->from)), SET_LIST(unpack(irq->affinity)));
+        applier->history->irq_moves[plan->cause]++;
+        applier->n_moved++;
 }
 
-/* The interrupt is where the plan wants it: make that the last plan. */
-static int settle(const Applier *applier, const Irq *irq, const IrqPlan *plan) {
-        IrqRecord *record = world_record(applier->world, irq);
-        const PackedSet *placed = irq_reason_is_placed(plan->reason) ? irq->affinity : NULL;
-        bool foreign = plan->reason == REASON_FOREIGN;
-
-        if ((!placed && !irq_reason_is_left_alone(plan->reason)) || plan->reason == REASON_SCRIPT_PENDING)
-                return 0;
-        if (applier->cause == CAUSE_REVERT) {
-                forget_original(record);
-                record->corrections = record->balanced_at = record->retry_at = 0;
-        }
-        record->change = placed ? CHANGE_NONE : CHANGE_NEW;
-        if (packed_equal(record->placed, placed) && record->foreign == foreign)
-                return 0;
-        /* It has passed to somebody else without our ever moving it, so there is nothing to undo. */
-        if ((foreign || !placed) && packed_equal(record->original, record->placed))
-                forget_original(record);
-        record->foreign = foreign;
-        applier->world->state.records.changed = true;
-        return packed_copy(&record->placed, placed);
+static IrqOutcome classify(const Applier *applier, int r) {
+        if (r >= 0)
+                return IRQ_MOVED;
+        if (r == -ENOENT)
+                return IRQ_GONE;
+        if (plan_reverts(applier->plan))
+                return IRQ_REFUSED;
+        if (kernel_irq_error_is_final(applier->inputs->host.kernel, r))
+                return IRQ_IMMOVABLE;
+        return r == -ENOSPC ? IRQ_NO_VECTOR : IRQ_REFUSED;
 }
 
-static int move_irq(Applier *applier, Irq *irq, Outcome *outcome) {
-        const IrqPlan *plan = plan_of_irq(applier->plan, applier->world, irq);
-        IrqRecord *record = world_record(applier->world, irq);
-        int r;
+static int move_irq(Applier *applier, Irq *irq, DeviceOutcome *outcome) {
+        Inputs *inputs = applier->inputs;
+        IrqResult *result = &applier->results.irqs[index_of(inputs, irq)];
+        int r = write_affinity(inputs->host.kernel, irq, plan_of_irq(applier->plan, inputs, irq)->move_to);
 
-        if (!plan->move_to)
-                return settle(applier, irq, plan);
-        if (!record->original_saved) {
-                applier->n_failed++;
-                return 0;
-        }
+        if (is_shortage(r))
+                return r;
+        *result = (IrqResult){ classify(applier, r), -r };
+        applier->history->refused_writes += r < 0 && result->outcome != IRQ_GONE;
+        applier->outdated |= result->outcome != IRQ_GONE && !plan_reverts(applier->plan);
 
-        r = packed_copy(&record->replaced, irq->affinity)
-                    ?: write_affinity(applier->world->host.kernel, irq, plan->move_to);
-        if (r < 0) {
-                free(TAKE_PTR(record->replaced));
-                if (is_shortage(r))
-                        return r;
-                note_refusal(applier, irq, plan->move_to, r, outcome);
-                return 0;
-        }
-        note_move(applier, irq, plan, outcome);
-        return settle(applier, irq, plan);
+        if (result->outcome == IRQ_MOVED)
+                note_move(applier, irq, outcome);
+        else if (result->outcome == IRQ_GONE)
+                inputs_mark(inputs, STALE_DEVICES);
+        else if (result->outcome == IRQ_IMMOVABLE) {
+                note_probe(inputs, irq, PROBE_IMMOVABLE);
+                undo_forget_irq_original(&inputs->undo, index_of(inputs, irq));
+        } else if (result->outcome == IRQ_REFUSED)
+                return note_refusal(applier, irq, r, outcome);
+        return 0;
 }
 
-static int tell(const Applier *applier, const DevicePlan *device, const Outcome *outcome) {
+static int tell(const Applier *applier, const DevicePlan *device, const DeviceOutcome *outcome) {
         static const char *const because[N_CAUSES] = {
                 [CAUSE_START] = "",
                 [CAUSE_EVENT] = " after a change to the host",
                 [CAUSE_RULES] = " after a change to the rules",
                 [CAUSE_DRIFT] = " after something else changed them",
                 [CAUSE_LOAD] = " to even out the load",
-                [CAUSE_REVERT] = "",
         };
-        const char *name = device->device->name, *cpus;
-        char message[800], list[SET_TEXT_MAX];
-        Cause cause = 0;
+        char message[800];
+        Placement placement = { .kind = SUBJECT_DEVICE, .subject = device->device->name, .message = message,
+                                .detail = outcome->detail };
 
         if (outcome->first_refusal < 0)
-                log_warning_errno(outcome->first_refusal, "%s: the kernel refused to move an interrupt", name);
+                log_warning_errno(outcome->first_refusal, "%s: the kernel refused to move an interrupt", placement.subject);
         if (outcome->newly_contested)
-                log_warning("%s: something else keeps changing its interrupts; they are contested, and will be "
-                            "corrected ever more rarely.",
-                            name);
+                log_warning("%s: something else keeps changing its interrupts; they are contested, and will be corrected "
+                            "ever more rarely.",
+                            placement.subject);
         if (outcome->n_moved == 0)
                 return 0;
 
-        for (Cause other = 0; other < N_CAUSES; other++)
-                if (outcome->moved[other] > outcome->moved[cause])
-                        cause = other;
-        cpus = set_format_list(outcome->cpus, list);
-        if (cause == CAUSE_REVERT)
+        for (Cause cause = 0; cause < N_CAUSES; cause++)
+                if (outcome->moved[cause] > outcome->moved[placement.cause])
+                        placement.cause = cause;
+        if (placement.cause == CAUSE_REVERT)
                 FORMAT(message, "restored %u interrupt%s.", outcome->n_moved, plural(outcome->n_moved));
         else
                 FORMAT(message, "moved %u interrupt%s to %s%s; the device is %s%s.", outcome->n_moved,
-                       plural(outcome->n_moved), DESCRIBE_CPUS(outcome->cpus), because[cause],
+                       plural(outcome->n_moved), DESCRIBE_CPUS(outcome->cpus), because[placement.cause],
                        device->choice.reason.text, device->spill ? ", which is saturated" : "");
-        return announce(applier, "device", name, cause, cpus, message, outcome->detail);
+        return history_add(applier->history, &placement, SET_LIST(outcome->cpus));
+}
+
+static bool has_moves(const Applier *applier, const DevicePlan *device) {
+        FOREACH(irq, device->device->irqs)
+                if (plan_of_irq(applier->plan, applier->inputs, *irq)->move_to)
+                        return true;
+        return false;
 }
 
 static int write_device(Applier *applier, const DevicePlan *device) {
-        Records *records = &applier->world->state.records;
-        DeviceRecord *record = records_device(records, device->device->id);
-        unsigned failed_before = applier->n_failed;
-        Outcome outcome = { device };
-        int r = 0;
+        DeviceOutcome outcome = {};
 
-        FOREACH(irq, device->device->irqs)
-                r = r ?: move_irq(applier, *irq, &outcome);
-        record->moves += outcome.n_moved;
-        r = r ?: tell(applier, device, &outcome);
+        FOREACH(irq, device->device->irqs) {
+                int r;
 
-        record->spill_streak = device->spill_streak;
-        if (r < 0 || applier->n_failed > failed_before ||
-            (packed_equal(record->cpus, device->choice.cpus) && record->n_queues == device->n_queues &&
-             record->spilled == !!device->spill))
-                return r;
-        record->n_queues = device->n_queues;
-        record->spilled = device->spill;
-        records->changed = true;
-        return packed_copy(&record->cpus, device->choice.cpus);
+                if (!plan_of_irq(applier->plan, applier->inputs, *irq)->move_to)
+                        continue;
+                if (!plan_reverts(applier->plan) && !inputs_irq_record(applier->inputs, *irq)->original_stored) {
+                        applier->n_failed++;
+                        continue;
+                }
+                r = move_irq(applier, *irq, &outcome);
+                if (r < 0)
+                        return r;
+        }
+        return tell(applier, device, &outcome);
 }
 
-int irqs_write(Applier *applier) {
-        Records *records = &applier->world->state.records;
-        int r = 0;
+static int write_devices(Applier *applier) {
+        FOREACH(device, applier->plan->devices) {
+                int r = has_moves(applier, device) ? write_device(applier, device) : 0;
 
-        if (!applier->move_irqs)
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static int write_irqs(Applier *applier) {
+        return plan_reverts(applier->plan) ? 0 : write_devices(applier);
+}
+
+static int restore_irqs(Applier *applier) {
+        Inputs *inputs = applier->inputs;
+        int r;
+
+        if (!plan_reverts(applier->plan))
                 return 0;
-        FOREACH(device, applier->plan->devices)
-                r = r ?: write_device(applier, device);
-
-        if (applier->plan->strain.n > 0)
-                records->strain.n = 0;
-        FOREACH(strain, applier->plan->strain)
-                r = r ?: vector_append(&records->strain, *strain);
+        r = write_devices(applier);
+        FOREACH(irq, inputs->host.inventory.irqs)
+                if (packed_equal(inputs_irq_record(inputs, irq)->original, irq->affinity))
+                        undo_forget_irq_original(&inputs->undo, index_of(inputs, irq));
         return r;
 }
+
+const Actuator irq_actuator = { WRITES_IRQS, read_originals, restore_irqs, write_irqs };

@@ -1,147 +1,151 @@
 /* SPDX-License-Identifier: MIT */
-#include "apply/parts.h"
+#include "apply/steering.h"
 #include "base/log.h"
+#include "kernel/files.h"
 
-static const char *link_name(const Host *host, const Knob *knob) {
-        const Link *link = inventory_link_by_index(&host->inventory, knob->ifindex);
-
-        return link ? link->name : NULL;
+void steering_batch_done(SteeringBatch *batch) {
+        FOREACH(step, batch->steps)
+                free(step->setting.value);
+        vector_done(&batch->steps);
 }
 
-static SteeringSetting knob_setting(const Knob *knob) {
-        return (SteeringSetting){ (SteeringKind) knob->kind, knob->ifindex, knob->number, knob->start, knob->value };
+static int add_step(SteeringBatch *batch, const Inputs *inputs, SteeringAction action, const SteeringSetting *setting) {
+        const Link *link = inventory_link_by_index(&inputs->host.inventory, setting->ifindex);
+        SteeringStep *step = vector_push(&batch->steps);
+
+        if (!step)
+                return -ENOMEM;
+        *step = (SteeringStep){ action, *setting };
+        step->setting.value = strdup(setting->value);
+        FORMAT(step->link, "%s", link ? link->name : "");
+        return step->setting.value ? 0 : -ENOMEM;
 }
 
-static int knob_read(const Host *host, const Knob *knob, char value[static SET_TEXT_MAX]) {
-        SteeringSetting setting = knob_setting(knob);
-        int r = steering_setting_read(host->kernel, link_name(host, knob), &setting, value);
+int steering_batch_make(const Inputs *inputs, const Plan *plan, SteeringBatch *ret) {
+        _cleanup_(steering_batch_done) SteeringBatch batch = { .cause = plan->request.cause };
 
-        return r == FACT_ABSENT ? -ENOENT : r;
-}
-
-static int knob_write(const Host *host, const Knob *knob) {
-        SteeringSetting setting = knob_setting(knob);
-
-        return steering_setting_write(host->kernel, link_name(host, knob), &setting);
-}
-
-static int differs(const Host *host, const Knob *knob, char value[static SET_TEXT_MAX]) {
-        int r = knob_read(host, knob, value);
-
-        if (r < 0)
-                return is_shortage(r) ? r : 0;
-        /* The host's flow table is shared, so one that is larger than we need stays. */
-        if (knob->kind == KNOB_SOCKET_FLOWS && !knob->saved)
-                return strtoul(value, NULL, 10) < strtoul(knob->value, NULL, 10);
-        return !streq(value, knob->value);
-}
-
-int steering_note_originals(Applier *applier) {
-        State *state = &applier->world->state;
-        char value[SET_TEXT_MAX];
-
-        if (!applier->thorough || !applier->move_irqs)
-                return 0;
-        FOREACH(knob, applier->plan->knobs) {
-                _cleanup_free_ char *copy = NULL;
-                Knob *original;
-                int r;
-
-                /* One that is right already is noted too: a driver may reset it before the next look. */
-                if (vector_find(&state->knobs, knob, knob_compare))
-                        continue;
-                r = knob_read(&applier->world->host, knob, value);
-                if (is_shortage(r))
-                        return r;
-                if (r < 0)
-                        continue;
-                copy = strdup(value);
-                original = copy ? vector_insert(&state->knobs, vector_bound(&state->knobs, knob, knob_compare)) : NULL;
-                if (!original)
+        FOREACH(original, plan->steering_restores)
+                if (add_step(&batch, inputs, STEERING_RESTORE, original) < 0)
                         return -ENOMEM;
-                *original = *knob;
-                original->value = TAKE_PTR(copy);
-                state->changed = true;
+
+        /* The original of one that is right already is read too: a driver may reset it before the next look. */
+        FOREACH(setting, plan->steering) {
+                const SteeringOriginal *original = undo_find_steering(&inputs->undo, setting);
+
+                if ((!original || original->stored) &&
+                    add_step(&batch, inputs, original ? STEERING_WRITE : STEERING_READ, setting) < 0)
+                        return -ENOMEM;
         }
+        *ret = TAKE_STRUCT(batch);
         return 0;
 }
 
-/* Returns 1 if it wrote, and 0 if there was no need or the queue has gone. */
-static int set_knob(Applier *applier, const Knob *knob) {
+static bool is_satisfied(const SteeringStep *step, const char *value) {
+        /* The host's flow table is shared, so one that is larger than we need stays. */
+        if (step->action == STEERING_WRITE && step->setting.kind == STEERING_SOCKET_FLOWS)
+                return strtoul(value, NULL, 10) >= strtoul(step->setting.value, NULL, 10);
+        return streq(value, step->setting.value);
+}
+
+static int run_step(SteeringStep *step, const Kernel *kernel, const atomic_bool *cancelled) {
         char value[SET_TEXT_MAX];
-        int r = differs(&applier->world->host, knob, value);
-
-        if (r <= 0)
-                return r;
-        r = knob_write(&applier->world->host, knob);
-
-        if (r == -ENOENT || r == -ENODEV || r == -ESRCH)
-                return 0;
-        if (r < 0) {
-                applier->world->state.history.refused_writes++;
-                applier->n_failed++;
-                return r;
-        }
-        applier->n_settings_written++;
-        return 1;
-}
-
-static int restore_unwanted(Applier *applier) {
-        State *state = &applier->world->state;
-
-        for (size_t i = state->knobs.n; i-- > 0;) {
-                Knob *original = &state->knobs.items[i];
-                int r;
-
-                if (vector_find(&applier->plan->knobs, original, knob_compare))
-                        continue;
-                r = original->saved ? set_knob(applier, original) : 0;
-                if (is_shortage(r))
-                        return r;
-                if (r < 0)
-                        log_warning("Cannot restore %s of queue %d to '%s'.", knob_kind_name(original->kind),
-                                    original->number, original->value);
-                free(original->value);
-                vector_remove(&state->knobs, i);
-                state->changed = true;
-        }
-        return 0;
-}
-
-int steering_write(Applier *applier) {
-        const Knobs *knobs = &applier->plan->knobs;
-        unsigned n_written = 0;
-        char message[100];
         int r;
 
-        if (!applier->thorough || !applier->move_irqs)
+        r = steering_setting_read(kernel, step->link, &step->setting, value);
+        if (r != FACT_FOUND)
+                return r < 0 ? r : STEERING_GONE;
+        if (step->action == STEERING_READ)
+                return replace_string(&step->setting.value, value) < 0 ? -ENOMEM : STEERING_UNCHANGED;
+        if (is_satisfied(step, value))
+                return STEERING_UNCHANGED;
+        if (*cancelled)
+                return STEERING_NOT_TRIED;
+
+        r = steering_setting_write(kernel, step->link, &step->setting);
+        if (r == -ENOENT || r == -ENODEV || r == -ESRCH)
+                return STEERING_GONE;
+        return r < 0 ? r : STEERING_CHANGED;
+}
+
+void steering_batch_run(SteeringBatch *batch, const Kernel *kernel, const atomic_bool *cancelled) {
+        FOREACH(step, batch->steps)
+                if (!*cancelled)
+                        step->result = run_step(step, kernel, cancelled);
+}
+
+static void note_failure(const SteeringStep *step, History *history, Shortfalls *shortfalls) {
+        const char *subject = step->link[0] ? step->link : "sysctl", *name = steering_kind_name(step->setting.kind);
+
+        history->refused_writes += !is_shortage(step->result);
+        if (step->action == STEERING_RESTORE && shortfalls)
+                shortfalls_add(shortfalls, "%s: cannot put %s of queue %d back to '%s': %s", subject, name,
+                               step->setting.number, step->setting.value, strerror(-step->result));
+        else
+                history_say_once(history, LOG_WARNING, "%s: cannot %s %s: %s", subject,
+                                 step->action == STEERING_RESTORE ? "restore" : "set", name, strerror(-step->result));
+}
+
+/* An interface that was renamed or moved away under the batch has not lost its queues. */
+static bool is_restored(const SteeringStep *step, const Inputs *inputs) {
+        long ifindex = 0;
+
+        if (step->result != STEERING_GONE || !step->link[0])
+                return step->result > STEERING_NOT_TRIED;
+        return kernel_read_number(inputs->host.kernel, &ifindex, "sys/class/net/%s/ifindex", step->link) == FACT_FOUND &&
+               ifindex == step->setting.ifindex;
+}
+
+static int conclude_step(const SteeringStep *step, Inputs *inputs, SteeringSummary *summary) {
+        const Link *link = inventory_link_by_index(&inputs->host.inventory, step->setting.ifindex);
+
+        summary->n_written += step->result == STEERING_CHANGED;
+        if (step->action == STEERING_RESTORE && is_restored(step, inputs))
+                undo_forget_steering(&inputs->undo, &step->setting);
+        if (step->action != STEERING_READ || step->result != STEERING_UNCHANGED)
                 return 0;
-        r = restore_unwanted(applier);
-        if (r < 0)
-                return r;
 
-        FOREACH(knob, *knobs) {
-                Knob *original = vector_find(&applier->world->state.knobs, knob, knob_compare);
-                const Link *link = knob->ifindex > 0
-                                           ? inventory_link_by_index(&applier->world->host.inventory, knob->ifindex)
-                                           : NULL;
-                int result = original && original->saved ? set_knob(applier, knob) : 0;
+        summary->n_originals++;
+        return undo_note_steering(&inputs->undo, &step->setting, link ? link->device->id : NULL);
+}
 
-                if (is_shortage(result))
-                        return result;
-                if (result < 0 && !original->refused)
-                        log_warning_errno(result, "%s: cannot set %s", link ? link->name : "sysctl",
-                                          knob_kind_name(knob->kind));
-                if (original)
-                        original->refused = result < 0;
-                n_written += result > 0 && link;
+/* The writes are in the order of their links. */
+static int tell(const SteeringBatch *batch, History *history) {
+        const SteeringStep *end = batch->steps.items + batch->steps.n;
+        unsigned n_written = 0;
+        char message[100];
 
-                if (n_written > 0 && (knob + 1 == knobs->items + knobs->n || knob[1].ifindex != knob->ifindex)) {
-                        FORMAT(message, "aligned %u steering setting%s with its interrupts.", n_written,
-                               plural(n_written));
-                        r = r ?: announce(applier, "device", link ? link->name : "", applier->cause, "", message, "");
-                        n_written = 0;
+        FOREACH(step, batch->steps) {
+                int r;
+
+                n_written += step->action == STEERING_WRITE && step->result == STEERING_CHANGED && step->link[0];
+                if (n_written == 0 || (step + 1 < end && step[1].setting.ifindex == step->setting.ifindex))
+                        continue;
+
+                FORMAT(message, "aligned %u steering setting%s with its interrupts.", n_written, plural(n_written));
+                r = history_add(history,
+                                &(Placement){ .kind = SUBJECT_DEVICE, .cause = batch->cause, .subject = step->link,
+                                              .message = message },
+                                "");
+                if (r < 0)
+                        return r;
+                n_written = 0;
+        }
+        return 0;
+}
+
+int steering_batch_conclude(const SteeringBatch *batch, Inputs *inputs, History *history, Shortfalls *shortfalls,
+                            SteeringSummary *ret) {
+        *ret = (SteeringSummary){};
+
+        FOREACH(step, batch->steps) {
+                int r = conclude_step(step, inputs, ret);
+
+                if (r < 0)
+                        return r;
+                if (step->result < 0) {
+                        note_failure(step, history, shortfalls);
+                        ret->n_failed++;
                 }
         }
-        return r;
+        return batch->steps.n > 0 ? tell(batch, history) : 0;
 }

@@ -1,199 +1,161 @@
 /* SPDX-License-Identifier: MIT */
-#include "apply/parts.h"
+#include "apply/apply.h"
 #include "base/log.h"
 
-/* Below this, a process's pages are not worth a second look. */
-#define RESIDENT_WORTH_MOVING (4 * MIB)
+typedef enum MoveOutcome {
+        THREAD_MOVED,
+        THREAD_CHANGED, /* It has gone, or has chosen its own CPUs since it was read. */
+        THREAD_REFUSED,
+} MoveOutcome;
 
-static int ensure_claim(World *world, Member *member, Set original) {
-        const Topology *topology = &world->host.topology;
-        Members *members = &world->state.members;
-        const char *cgroup = NULL;
-
-        if (member->claim)
-                return 0;
-        FOREACH(instance, member->instances)
-                if ((*instance)->whole)
-                        cgroup = (*instance)->cgroup;
-
-        /* The kernel hides offline CPUs, which a thread that could run anywhere would have had too. */
-        if (set_within(world->roster.unpinned, original))
-                original = set_or(original, set_minus(topology->possible, topology->online));
-        member->claim =
-                (cgroup ? members_find_claim(members, cgroup) : NULL) ?: members_add_claim(members, cgroup, original);
-        world->state.changed = true;
-        return member->claim ? 0 : -ENOMEM;
+static ProcessTable *table_of(const Applier *applier) {
+        return &applier->inputs->workloads.table;
 }
 
-static int claim_mask(World *world, Claim *claim, const PackedSet *mask) {
-        if (claim_has(claim, mask))
-                return 0;
-        world->state.changed = true;
-        return claim_add(claim, mask);
-}
+static int announce_moves(Applier *applier) {
+        _cleanup_(provenance_unrefp) Provenance *shared = NULL;
+        usec_t time = kernel_now(applier->inputs->host.kernel);
 
-static int note_original(World *world, const ThreadMove *move) {
-        Task *task = move->task;
-        int r = ensure_claim(world, move->member,
-                             task->ownership == TASK_OURS ? world->roster.unpinned : unpack(task->affinity))
-                        ?: claim_mask(world, move->member->claim, move->cpus);
+        FOREACH(move, applier->plan->thread_moves) {
+                Provenance values = { .given = move->service ? (PackedSet *) move->cpus : NULL,
+                                      .doubtful = move->inexact,
+                                      .since = time };
+                int r = thread_announce_move(table_of(applier), move->process, move->thread, values, &shared);
 
-        if (r < 0 || task->ownership == TASK_OURS)
-                return r;
-        world->state.changed |= task->pinned || task->original;
-        free(TAKE_PTR(task->original));
-        /* While CPUs come and go, "anywhere" reads differently from one moment to the next. */
-        if (task->ownership == TASK_FREE ? set_within(unpack(task->affinity), unpack(move->member->claim->original))
-                                         : packed_equal(move->member->claim->original, task->affinity))
-                return 0;
-        world->state.changed = true;
-        return packed_copy(&task->original, task->affinity);
-}
-
-int threads_note_originals(Applier *applier) {
-        World *world = applier->world;
-        int r = 0;
-
-        if (!kernel_is_live(world->host.kernel))
-                return 0;
-        /* A unit that started under our drop-in has our CPUs without a move. */
-        FOREACH(member, world->state.members.all)
-                FOREACH(task, (*member)->tasks)
-                        if (task->ownership == TASK_OURS) {
-                                r = r ?: ensure_claim(world, *member, world->roster.unpinned);
-                                r = r ?: claim_mask(world, (*member)->claim, task->given);
-                        }
-        FOREACH(move, applier->plan->thread_moves)
-                if (move->service)
-                        r = r ?: note_original(world, move);
-        return r;
-}
-
-/* The call takes a number, which nothing reserves; so look just before it. Gives -ESRCH if the
- * thread has gone, or has chosen its own CPUs since the scan. */
-static int move_thread(const Kernel *kernel, const ThreadMove *move) {
-        Task *task = move->task;
-        pid_t pid = move->member->stat.id;
-        Set cpus, wanted = unpack(move->cpus);
-        ProcessStat stat;
-        int r = thread_get_affinity(kernel, pid, task->tid, &cpus);
-
-        if (r == FACT_FOUND)
-                r = thread_read(kernel, pid, task->tid, &stat);
-        if (r < 0)
-                return r;
-        if (r == FACT_ABSENT || !packed_is(task->affinity, &cpus) || stat.start != task->start)
-                return -ESRCH;
-        r = thread_set_affinity(kernel, pid, task->tid, &wanted);
-        if (r < 0)
-                return r;
-        /* A cpuset may narrow what was asked for. */
-        r = thread_get_affinity(kernel, pid, task->tid, &cpus);
-        if (r != FACT_FOUND)
-                return r ?: -ESRCH;
-        r = packed_store(&task->affinity, cpus);
-        if (r < 0)
-                return r;
-
-        task->pinned = false;
-        if (move->service) {
-                task->ownership = TASK_OURS;
-                return packed_copy(&task->given, task->affinity);
+                if (r < 0)
+                        return r;
+                applier->n_announced++;
         }
-        task->ownership = task->original ? TASK_PINNED : TASK_FREE;
-        task->pinned = task->original;
-        free(TAKE_PTR(task->given));
-        free(TAKE_PTR(task->original));
         return 0;
 }
 
-static int tell(const Applier *applier, const ServicePlan *service, unsigned n_moved) {
-        Instance *instance = service->instance;
-        bool held_back = service->state == SERVICE_REFUSED || service->state == SERVICE_CONFLICT ||
-                         service->state == SERVICE_NO_ROOM || service->state == SERVICE_RESTART_NEEDED;
-        char cpus[SET_TEXT_MAX], message[800], news[sizeof(instance->logged)];
-        int r = 0;
+/* The call takes a number, which nothing reserves, so this looks just before it. */
+static int is_as_planned(const Kernel *kernel, const ThreadMove *move) {
+        ProcessStat stat;
+        Set cpus;
+        int r;
 
-        if (service->n_threads == 0 || (n_moved == 0 && !held_back))
-                return 0;
-        /* A new worker or thread is no new decision. */
-        set_format_list(unpack(service->choice.cpus), cpus);
-        if (streq(FORMAT(news, "%s %s", held_back ? service->reason.code : "placed", cpus), instance->logged))
-                return 0;
-        FORMAT(instance->logged, "%s", news);
-
-        if (n_moved > 0) {
-                FORMAT(message, "moved %u thread%s to %s; the service is %s.", n_moved, plural(n_moved),
-                       DESCRIBE_CPUS(unpack(service->choice.cpus)), service->choice.reason.text);
-                r = announce(applier, "service", INSTANCE_TITLE(instance),
-                             applier->cause == CAUSE_DRIFT ? CAUSE_EVENT : applier->cause, cpus, message, "");
-        }
-        if (held_back)
-                log_notice("%s: %s.", INSTANCE_TITLE(instance), service->reason.text);
-        return r;
+        r = thread_read(kernel, move->process->pid, move->thread->tid, &stat);
+        if (r != FACT_FOUND || stat.start != move->thread->start)
+                return MIN(r, 0);
+        r = thread_get_affinity(kernel, move->process->pid, move->thread->tid, &cpus);
+        return r == FACT_FOUND ? packed_is(move->thread->affinity, &cpus) : r;
 }
 
-static int note_result(Applier *applier, const ThreadMove *move, int result, const Member **watched) {
-        World *world = applier->world;
+static int write_affinity(const Kernel *kernel, const ThreadMove *move, const Set *cpus) {
+        int r = is_as_planned(kernel, move);
 
-        if (is_shortage(result))
-                return result;
-        if (result < 0 && result != -ESRCH) {
-                world->state.history.refused_writes += move->task->refusal != -result;
-                move->task->refusal = -result;
-                applier->n_failed++;
-                return 0;
-        }
-        if (result >= 0) {
-                move->task->refusal = 0;
-                world->state.changed |= move->task->original || !move->service;
-                world->state.history.thread_moves++;
-                applier->n_threads_moved++;
-                if (move->service && move->member->stat.resident >= RESIDENT_WORTH_MOVING)
-                        free(TAKE_PTR(move->service->instance->migration.nodes));
-        }
-
-        /* A thread born during the move has the old CPUs, so look at the process once more. */
-        if (*watched == move->member)
-                return 0;
-        *watched = move->member;
-        return vector_append(&world->sightings, ((Sighting){ move->member->stat.id }));
+        if (r <= 0)
+                return r < 0 ? r : -ESRCH;
+        return thread_set_affinity(kernel, move->process->pid, move->thread->tid, cpus);
 }
 
-int threads_write(Applier *applier) {
-        const Plan *plan = applier->plan;
-        const Kernel *kernel = applier->world->host.kernel;
-        _cleanup_free_ unsigned *n_moved = calloc(plan->services.n + 1, sizeof(unsigned));
-        const Member *watched = NULL;
+static void note_refusal(Applier *applier, const ThreadMove *move, int error) {
+        bool is_news = move->thread->refusal != -error;
+
+        applier->history->refused_writes += is_news;
+        applier->outdated |= is_news;
+        applier->n_failed++;
+        shortfalls_add(applier->shortfalls, "the kernel refused to put thread %d (%s) back on %s: %s", move->thread->tid,
+                       move->thread->name, DESCRIBE_CPUS(unpack(move->cpus)), strerror(-error));
+}
+
+/* Returns a MoveOutcome. */
+static int move_thread(Applier *applier, const ThreadMove *move) {
+        Set cpus = unpack(move->cpus);
+        int r = write_affinity(applier->inputs->host.kernel, move, &cpus);
+
+        if (r >= 0) {
+                applier->history->thread_moves++;
+                applier->n_moved++;
+                applier->outdated = true;
+                return thread_confirm_move(table_of(applier), move->process, move->thread, cpus);
+        }
+
+        if (r != -ESRCH && !is_shortage(r)) {
+                note_refusal(applier, move, r);
+                thread_withdraw_move(table_of(applier), move->process, move->thread, -r);
+                return THREAD_REFUSED;
+        }
+        applier->outdated = true;
+        thread_withdraw_move(table_of(applier), move->process, move->thread, 0);
+        return r == -ESRCH ? THREAD_CHANGED : r;
+}
+
+static int release_threads(Applier *applier) {
+        Cause cause = applier->plan->request.cause;
         unsigned n_released = 0;
         char message[100];
-        int r = n_moved ? 0 : -ENOMEM;
+        int error = 0;
 
-        if (!kernel_is_live(kernel))
-                return 0;
-        FOREACH(move, plan->thread_moves) {
-                if (r < 0 || (move->service && applier->store_error < 0))
-                        continue;
-                /* A cpuset has narrowed this one as far as it will go. */
-                if (move->service && move->task->ownership == TASK_OURS && move->service->instance->cpuset &&
-                    set_equal(set_and(unpack(move->cpus), unpack(move->service->instance->cpuset)),
-                              unpack(move->task->affinity)))
-                        continue;
+        for (size_t i = 0; i < applier->n_announced; i++) {
+                const ThreadMove *move = &applier->plan->thread_moves.items[i];
+                int r = move->service ? THREAD_CHANGED : move_thread(applier, move);
 
-                int result = move_thread(kernel, move);
-                if (result >= 0)
-                        ++*(move->service ? &n_moved[move->service - plan->services.items] : &n_released);
-                r = note_result(applier, move, result, &watched);
+                error = MIN(error, r);
+                n_released += r == THREAD_MOVED;
         }
 
-        FOREACH(service, plan->services)
-                r = r ?: tell(applier, service, n_moved[service - plan->services.items]);
         /* Children that leave a service's cgroup are released one by one, which is no news. */
-        if (r >= 0 && n_released > 0 &&
-            (applier->cause == CAUSE_RULES || applier->cause == CAUSE_REVERT || applier->cause == CAUSE_START))
-                r = announce(
-                        applier, "service", "services", applier->cause, "",
-                        FORMAT(message, "gave %u thread%s their original CPUs back.", n_released, plural(n_released)),
-                        "");
+        if (error < 0 || n_released == 0 || (cause != CAUSE_RULES && cause != CAUSE_REVERT && cause != CAUSE_START))
+                return error;
+        FORMAT(message, "gave %u thread%s their original CPUs back.", n_released, plural(n_released));
+        return history_add(applier->history,
+                           &(Placement){ .kind = SUBJECT_SERVICE, .cause = cause, .subject = "services", .message = message },
+                           "");
+}
+
+static int tell(const Applier *applier, const ServicePlan *service, unsigned n_moved) {
+        Cause cause = applier->plan->request.cause;
+        Set cpus = unpack(service->choice.cpus);
+        char message[800];
+        Placement placement = { .kind = SUBJECT_SERVICE, .cause = cause == CAUSE_DRIFT ? CAUSE_EVENT : cause,
+                                .subject = WORKLOAD_TITLE(service->workload), .message = message };
+        int r;
+
+        FORMAT(message, "moved %u thread%s to %s; the service is %s.", n_moved, plural(n_moved), DESCRIBE_CPUS(cpus),
+               service->choice.reason.text);
+        r = n_moved > 0 ? history_add(applier->history, &placement, SET_LIST(cpus)) : 0;
+        if (service_is_held_back(service))
+                log_notice("%s: %s.", placement.subject, service->reason.text);
         return r;
 }
+
+static int place_threads(Applier *applier) {
+        const Plan *plan = applier->plan;
+        unsigned *n_moved = applier->results.threads_moved;
+        int error = 0;
+
+        for (size_t i = 0; i < applier->n_announced; i++) {
+                const ThreadMove *move = &plan->thread_moves.items[i];
+                int r;
+
+                if (!move->service)
+                        continue;
+                if (applier->store_error < 0) {
+                        thread_withdraw_move(table_of(applier), move->process, move->thread, 0);
+                        continue;
+                }
+                r = move_thread(applier, move);
+                error = MIN(error, r);
+                n_moved[move->service - plan->services.items] += r == THREAD_MOVED;
+        }
+
+        for (size_t i = 0; i < plan->services.n && error >= 0; i++)
+                if (service_has_news(&plan->services.items[i], applier->memory, n_moved[i]))
+                        error = tell(applier, &plan->services.items[i], n_moved[i]);
+        return error;
+}
+
+void apply_report_doubts(Inputs *inputs, Shortfalls *shortfalls) {
+        FOREACH(process, inputs->workloads.table.processes)
+                FOREACH(thread, (*process)->threads)
+                        if (thread->provenance && thread->provenance->doubtful)
+                                shortfalls_add(shortfalls,
+                                               "thread %d (%s) is on %s, but it cannot be told whether it would be there "
+                                               "without numatune",
+                                               thread->tid, thread->name, DESCRIBE_CPUS(unpack(thread->affinity)));
+        descent_clear_doubts(&inputs->workloads.table);
+}
+
+const Actuator thread_actuator = { WRITES_THREADS, announce_moves, release_threads, place_threads };

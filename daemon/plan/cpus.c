@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/cpus.h"
+#include "plan/domain.h"
 
 typedef struct CoreUse {
-        unsigned n_rules; /* that have picked it with `cores` */
+        unsigned n_rules; /* Those that have picked it with `cores`. */
         const Rule *device_rule;
 } CoreUse;
 
 typedef struct Chooser {
-        const World *world;
-        Plan *plan;
+        const Planner *planner;
         CoreUse *cores;
 } Chooser;
 
@@ -16,21 +16,21 @@ typedef struct Request {
         const Settings *settings;
         const Target *target;
         bool for_irqs;
-        bool tentative; /* it takes nothing away from others */
-        int node;       /* the device's */
-        Set previous;   /* stay there if `cores` leaves a choice */
+        bool tentative; /* It takes nothing away from others. */
+        int node;       /* The device's. */
+        Set previous;   /* It stays there if `cores` leaves a choice. */
+        Set cpuset;     /* What a forced service cannot leave, if anything. */
 } Request;
 
 #define exclude(list, n, set, ...) ((list)[n].cpus = (set), reason_set(&(list)[n].why, __VA_ARGS__), (n)++)
 
-size_t cpus_exclusions(const World *world, bool for_irqs, bool hard, Exclusion ret[static EXCLUSIONS_MAX]) {
-        const Isolation *isolation = &world->host.isolation;
-        const Irqbalance *irqbalance = &world->irqbalance.in_force;
+size_t cpus_exclusions(const Inputs *inputs, bool for_irqs, bool hard, Exclusion ret[static EXCLUSIONS_MAX]) {
+        const Isolation *isolation = &inputs->host.isolation;
+        const Irqbalance *irqbalance = &inputs->irqbalance.in_force;
         size_t n = 0;
 
-        if (for_irqs && world->rules.bans_cpus)
-                exclude(ret, n, world->rules.banned_cpus, "banned", "banned-cpus (%s)",
-                        ORIGIN(&world->rules.ban_origin));
+        if (for_irqs && inputs->rules.bans_cpus)
+                exclude(ret, n, inputs->rules.banned_cpus, "banned", "banned-cpus (%s)", ORIGIN(&inputs->rules.ban_origin));
         if (for_irqs && irqbalance->bans_cpus)
                 exclude(ret, n, irqbalance->banned_cpus, "banned", "banned by irqbalance's settings (%s)",
                         irqbalance->cpus_origin);
@@ -48,35 +48,27 @@ size_t cpus_exclusions(const World *world, bool for_irqs, bool hard, Exclusion r
         return n;
 }
 
-Set cpus_usable(const World *world, const Plan *plan, bool for_irqs, const Choice *choice) {
+static int find_usable(const Planner *planner, bool for_irqs, bool hard) {
         Exclusion exclusions[EXCLUSIONS_MAX];
-        Set usable = world->host.topology.online;
+        Set usable = planner->topology->online;
 
-        for (size_t i = cpus_exclusions(world, for_irqs, choice->hard, exclusions); i-- > 0;)
+        for (size_t i = cpus_exclusions(planner->inputs, for_irqs, hard, exclusions); i-- > 0;)
                 usable = set_minus(usable, exclusions[i].cpus);
+        return packed_store(&planner->plan->usable[for_irqs][hard], usable);
+}
+
+Set cpus_usable(const Plan *plan, bool for_irqs, const Choice *choice) {
+        Set usable = unpack(plan->usable[for_irqs][choice->hard]);
+
         FOREACH(reservation, plan->reservations)
                 if (reservation->rule != choice->owner)
                         usable = set_minus(usable, unpack(reservation->cpus));
         return usable;
 }
 
-Set cpus_widen(const Topology *topology, Set nodes, Set tried, Set usable) {
-        Set left = set_minus(usable, tried), home = topology_cpus_of_nodes(topology, nodes), next;
-
-        next = set_and(home, left);
-        if (set_empty(next))
-                next = set_and(topology_sockets_of(topology, home), left);
-        if (set_empty(next))
-                next = set_and(topology_cpus_of_nodes(
-                                       topology,
-                                       topology_nearest_nodes(topology, nodes, topology_nodes_of_cpus(topology, left))),
-                               left);
-        return set_empty(next) ? left : next;
-}
-
 /* Lower is better. */
 static uint64_t rank_core(const Chooser *chooser, const Request *request, const Rule *rule, int cpu) {
-        const Cpu *about = &chooser->world->host.topology.cpus[cpu];
+        const Cpu *about = &chooser->planner->topology->cpus[cpu];
         const CoreUse *use = &chooser->cores[about->core];
         bool shared_with_own_rule = request->for_irqs && use->device_rule == rule;
 
@@ -84,27 +76,28 @@ static uint64_t rank_core(const Chooser *chooser, const Request *request, const 
                (uint64_t) use->n_rules << 1 | about->slow;
 }
 
-static Set pick_cores_of_node(const Chooser *chooser, const Request *request, Set left, Choice *choice) {
-        const Topology *topology = &chooser->world->host.topology;
+static Set pick_cores(const Chooser *chooser, const Request *request, Set left, Choice *choice) {
+        const Topology *topology = chooser->planner->topology;
         const Rule *rule = settings_source(request->settings, KEY_CORES);
         Set picked = {};
 
-        for (int n = (int) request->settings->cores; n > 0; n--) {
+        for (unsigned n = request->settings->cores; n > 0; n--) {
                 int best = -1;
 
                 SET_FOREACH(cpu, &left)
-                        if (best < 0 ||
-                            rank_core(chooser, request, rule, cpu) < rank_core(chooser, request, rule, best))
+                        if (best < 0 || rank_core(chooser, request, rule, cpu) < rank_core(chooser, request, rule, best))
                                 best = cpu;
                 if (best < 0) {
                         choice->shortage = "there are fewer usable cores than 'cores' asks for";
                         break;
                 }
 
-                Set core = set_and(topology_cores_of(topology, set_of(best)), left);
-                CoreUse *use = &chooser->cores[topology->cpus[best].core];
-                picked = set_or(picked, core);
-                left = set_minus(left, core);
+                Domain core = domain_of(topology, DOMAIN_CORE, best);
+                Set cpus = set_and(domain_cpus(topology, core), left);
+                CoreUse *use = &chooser->cores[core.id];
+
+                picked = set_or(picked, cpus);
+                left = set_minus(left, cpus);
                 if (request->tentative)
                         continue;
                 if (choice->owner && !request->for_irqs && use->n_rules > 0)
@@ -117,37 +110,26 @@ static Set pick_cores_of_node(const Chooser *chooser, const Request *request, Se
 }
 
 static Set narrow(const Chooser *chooser, const Request *request, Set cpus, Choice *choice) {
-        const Topology *topology = &chooser->world->host.topology;
+        const Topology *topology = chooser->planner->topology;
+        Set part, picked = {};
 
-        if (settings_has(request->settings, KEY_CORES)) {
-                Set picked = {};
-
-                FOREACH(node, topology->nodes)
-                        if (set_overlaps(node->cpus, cpus))
-                                picked = set_or(picked, pick_cores_of_node(chooser, request, set_and(node->cpus, cpus),
-                                                                           choice));
-                if (!set_empty(picked))
-                        cpus = picked;
+        if (request->settings->cores > 0) {
+                while (domain_take(topology, DOMAIN_NODE, &cpus, &part))
+                        picked = set_or(picked, pick_cores(chooser, request, part, choice));
+                cpus = TAKE_STRUCT(picked);
         }
-        if (request->settings->no_smt) {
-                Set cores = {};
+        if (!request->settings->no_smt)
+                return cpus;
 
-                SET_FOREACH(cpu, &cpus) {
-                        if (set_has(&cores, topology->cpus[cpu].core))
-                                set_remove(&cpus, cpu);
-                        set_add(&cores, topology->cpus[cpu].core);
-                }
-        }
-        return cpus;
+        while (domain_take(topology, DOMAIN_CORE, &cpus, &part))
+                set_add(&picked, set_first(part));
+        return picked;
 }
 
-/* Returns the nodes that were asked for, if any. */
-static Set find_region(const Topology *topology, const Request *request, Set *ret, Reason *why) {
+static void describe_nodes(const Topology *topology, const Request *request, Set nodes, Reason *why) {
         const Target *target = request->target;
-        Set nodes = target->has_nodes ? unpack(target->nodes) : target->has_cpus ? (Set){} : set_of(request->node);
         const char *s = plural(set_count(nodes));
 
-        *ret = set_empty(nodes) && !target->has_nodes ? topology->possible : topology_cpus_of_nodes(topology, nodes);
         if (target->has_nodes && target->via[0])
                 reason_set(why, "near", "near %s, on node%s %.60s", target->via, s, SET_LIST(nodes));
         else if (target->has_nodes)
@@ -160,9 +142,18 @@ static Set find_region(const Topology *topology, const Request *request, Set *re
                            topology->nodes.n > 1 ? "on no known node, so any usable CPU will do" : "on the only node");
         else
                 reason_set(why, "anywhere", "on any usable CPU");
+}
+
+/* Returns the nodes that were asked for, if any. */
+static Set find_region(const Topology *topology, const Request *request, Set *ret, Reason *why) {
+        const Target *target = request->target;
+        Set nodes = target->has_nodes ? unpack(target->nodes) : target->has_cpus ? (Set){} : set_of(request->node);
+
+        *ret = set_empty(nodes) && !target->has_nodes ? topology->possible : topology_cpus_of_nodes(topology, nodes);
+        describe_nodes(topology, request, nodes, why);
 
         if (request->settings->scope == SCOPE_SOCKET && !set_empty(nodes)) {
-                *ret = topology_sockets_of(topology, *ret);
+                *ret = domains_around(topology, DOMAIN_SOCKET, *ret);
                 APPEND(why->text, " and the rest of the socket");
         }
         if (target->has_cpus && target->has_nodes && set_overlaps(*ret, unpack(target->cpus))) {
@@ -176,22 +167,42 @@ static Set find_region(const Topology *topology, const Request *request, Set *re
 }
 
 static int reserve(const Chooser *chooser, const Request *request, const Choice *choice, Set cpus) {
+        Plan *plan = chooser->planner->plan;
         Reservation *reservation = NULL;
 
-        FOREACH(known, chooser->plan->reservations)
+        FOREACH(known, plan->reservations)
                 if (known->rule == choice->owner)
                         reservation = known;
-        if (!reservation && !(reservation = vector_push(&chooser->plan->reservations)))
+        if (!reservation)
+                reservation = vector_push(&plan->reservations);
+        if (!reservation)
                 return -ENOMEM;
+
         /* smt = no wants the siblings idle, not lent out. */
         if (request->settings->no_smt)
-                cpus = topology_cores_of(&chooser->world->host.topology, cpus);
+                cpus = domains_around(chooser->planner->topology, DOMAIN_CORE, cpus);
         reservation->rule = choice->owner;
         return packed_store(&reservation->cpus, set_or(unpack(reservation->cpus), cpus));
 }
 
+/* An interrupt has to be served somewhere. A service is better left where it is than sent to a node that
+ * nobody asked for, unless its node has no CPUs at all. */
+static Set fall_back(const Topology *topology, const Request *request, Set nodes, Set region, Set usable, Choice *choice) {
+        Set cpus;
+
+        if (choice->hard || !(request->for_irqs || (set_empty(region) && set_overlaps(nodes, topology->node_ids))))
+                return (Set){};
+
+        cpus = domains_widen(topology, nodes, set_minus(usable, region));
+        choice->reason.code = "nearest";
+        if (!set_empty(cpus))
+                APPEND(choice->reason.text, ", which has no usable CPU; the nearest are on node %.60s",
+                       SET_LIST(topology_nodes_of_cpus(topology, cpus)));
+        return cpus;
+}
+
 static int choose(const Chooser *chooser, const Request *request, Choice *choice) {
-        const Topology *topology = &chooser->world->host.topology;
+        const Topology *topology = chooser->planner->topology;
         Set region, nodes, usable, cpus;
 
         if (request->settings->ignore) {
@@ -208,25 +219,22 @@ static int choose(const Chooser *chooser, const Request *request, Choice *choice
         if (request->settings->exclusive)
                 choice->owner = settings_source(request->settings, KEY_EXCLUSIVE);
         nodes = find_region(topology, request, &region, &choice->reason);
-        usable = cpus_usable(chooser->world, chooser->plan, request->for_irqs, choice);
-        cpus = set_and(region, usable);
         if (packed_store(&choice->region, set_and(region, topology->present)) < 0)
                 return -ENOMEM;
 
-        /* An interrupt has to be served somewhere. A service is better left where it is than sent
-         * to a node that nobody asked for, unless its node has no CPUs at all. */
-        if (set_empty(cpus) && !choice->hard &&
-            (request->for_irqs || (set_empty(region) && set_overlaps(nodes, topology->node_ids)))) {
-                cpus = cpus_widen(topology, nodes, region, usable);
-                choice->reason.code = "nearest";
-                if (!set_empty(cpus))
-                        APPEND(choice->reason.text, ", which has no usable CPU; the nearest are on node %.60s",
-                               SET_LIST(topology_nodes_of_cpus(topology, cpus)));
-        }
+        usable = cpus_usable(chooser->planner->plan, request->for_irqs, choice);
+        cpus = set_and(region, usable);
+        if (set_empty(cpus))
+                cpus = fall_back(topology, request, nodes, region, usable, choice);
         if (set_empty(cpus)) {
                 choice->reason.code = "no-usable-cpu";
                 APPEND(choice->reason.text, ", but no CPU there is usable, so nothing is moved");
                 return 0;
+        }
+        if (!request->for_irqs && set_overlaps(cpus, request->cpuset) && !set_within(cpus, request->cpuset)) {
+                cpus = set_and(cpus, request->cpuset);
+                choice->within_cpuset = true;
+                APPEND(choice->reason.text, ", within its cpuset");
         }
 
         cpus = narrow(chooser, request, cpus, choice);
@@ -244,47 +252,94 @@ static bool is_passed_through(const Device *device) {
         return false;
 }
 
-static int choose_for_device(const Chooser *chooser, DevicePlan *plan, bool exclusive) {
-        const DeviceMatch *match = world_match(chooser->world, plan->device);
-        const DeviceRecord *record = records_device(&chooser->world->state.records, plan->device->id);
+static int choose_for_device(const Chooser *chooser, DevicePlan *plan) {
+        const DeviceMatch *match = inputs_match(chooser->planner->inputs, plan->device);
+        const DeviceMemory *memory = memory_of_device(chooser->planner->memory, plan->device);
 
-        if (match->settings.exclusive != exclusive)
-                return 0;
         if (!settings_rule(&match->settings) && is_passed_through(plan->device)) {
-                reason_set(&plan->choice.reason, "passthrough",
-                           "a guest or a user-space driver has it, and no rule names it");
+                reason_set(&plan->choice.reason, "passthrough", "a guest or a user-space driver has it, and no rule names it");
                 return 0;
         }
         return choose(chooser,
-                      &(Request){ &match->settings, &match->target, true, false, plan->node, unpack(record->cpus) },
+                      &(Request){ &match->settings, &match->target, .for_irqs = true, .node = plan->node,
+                                  .previous = unpack(memory->cpus) },
                       &plan->choice);
 }
 
-static int choose_for_service(const Chooser *chooser, ServicePlan *plan, bool exclusive) {
-        const Instance *instance = plan->instance;
-        Request request = { &instance->settings, &instance->target, false, plan->standby || instance->overridden, -1 };
+static Set cpus_given_to(const Workload *workload) {
+        const PackedSet *last = NULL;
+        Set cpus = {};
 
-        if (instance->settings.exclusive != exclusive)
-                return 0;
-        if (settings_has(&instance->settings, KEY_CORES))
-                FOREACH(member, instance->members)
-                        FOREACH(task, (*member)->tasks)
-                                if (task->ownership == TASK_OURS && task_instance(*member, task) == instance)
-                                        request.previous = set_or(request.previous, unpack(task->affinity));
+        FOREACH(process, workload->processes)
+                FOREACH(thread, (*process)->threads)
+                        if (thread->owner == MASK_OURS && !packed_equal(last, thread->affinity) &&
+                            thread_workload(*process, thread) == workload) {
+                                last = thread->affinity;
+                                cpus = set_or(cpus, unpack(last));
+                        }
+        return cpus;
+}
+
+/* It is empty unless a cpuset narrows every process. */
+static Set cpuset_of(const Workload *workload) {
+        Set cpus = {};
+
+        FOREACH(process, workload->processes) {
+                if (!(*process)->cgroup->cpuset)
+                        return (Set){};
+                cpus = set_or(cpus, unpack((*process)->cgroup->cpuset));
+        }
+        return cpus;
+}
+
+static int choose_for_service(const Chooser *chooser, ServicePlan *plan) {
+        const Workload *workload = plan->workload;
+        Request request = { &workload->settings, &workload->target, .tentative = plan->standby || workload->overridden,
+                            .node = -1 };
+
+        if (workload->settings.cores > 0)
+                request.previous = cpus_given_to(workload);
+        if (workload->settings.force & GUARD_CPUSET)
+                request.cpuset = cpuset_of(workload);
         return choose(chooser, &request, &plan->choice);
 }
 
-int plan_cpus(const World *world, Plan *plan) {
-        _cleanup_free_ CoreUse *cores = calloc(world->host.topology.n_cpus, sizeof(CoreUse));
-        Chooser chooser = { world, plan, cores };
-        int r = cores ? 0 : -ENOMEM;
+static int choose_all(const Chooser *chooser, bool exclusive) {
+        const Planner *planner = chooser->planner;
+        int r;
 
-        /* Exclusive rules first, so that the others see what is left. */
-        for (int exclusive = true; exclusive >= false; exclusive--) {
-                FOREACH(device, plan->devices)
-                        r = r ?: choose_for_device(&chooser, device, exclusive);
-                FOREACH(service, plan->services)
-                        r = r ?: choose_for_service(&chooser, service, exclusive);
+        FOREACH(device, planner->plan->devices) {
+                if (inputs_match(planner->inputs, device->device)->settings.exclusive != exclusive)
+                        continue;
+                r = choose_for_device(chooser, device);
+                if (r < 0)
+                        return r;
         }
-        return r;
+        FOREACH(service, planner->plan->services) {
+                if (service->workload->settings.exclusive != exclusive)
+                        continue;
+                r = choose_for_service(chooser, service);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+int plan_cpus(const Planner *planner) {
+        _cleanup_free_ CoreUse *cores = calloc(planner->topology->n_cpus, sizeof(CoreUse));
+        Chooser chooser = { planner, cores };
+        int r;
+
+        if (!cores)
+                return -ENOMEM;
+        for (int for_irqs = false; for_irqs <= true; for_irqs++)
+                for (int hard = false; hard <= true; hard++)
+                        if (find_usable(planner, for_irqs, hard) < 0)
+                                return -ENOMEM;
+
+        /* Exclusive rules come first, so that the others see what is left. */
+        r = choose_all(&chooser, true);
+        if (r < 0)
+                return r;
+        return choose_all(&chooser, false);
 }

@@ -2,7 +2,7 @@
 /* Which CPUs each device and each service may use. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/planner.h"
 
 #define EXCLUSIONS_MAX 8
 
@@ -12,11 +12,6 @@ typedef struct Exclusion {
         Reason why;
 } Exclusion;
 
-/* All but other rules' exclusive CPUs. Returns how many there are. */
-size_t cpus_exclusions(const World *world, bool for_irqs, bool hard, Exclusion ret[static EXCLUSIONS_MAX]);
-Set cpus_usable(const World *world, const Plan *plan, bool for_irqs, const Choice *choice);
-/* The next best CPUs after `tried`: the rest of their nodes, then of their sockets, then the nearest nodes. */
-Set cpus_widen(const Topology *topology, Set nodes, Set tried, Set usable);
-
-/* Fills in every Choice, and the reservations. */
-int plan_cpus(const World *world, Plan *plan);
+/* Lists all but other rules' exclusive CPUs, and returns how many there are. */
+size_t cpus_exclusions(const Inputs *inputs, bool for_irqs, bool hard, Exclusion ret[static EXCLUSIONS_MAX]);
+Set cpus_usable(const Plan *plan, bool for_irqs, const Choice *choice);

@@ -4,6 +4,12 @@
 
 #include "plan/plan.h"
 
+const char *cause_name(Cause cause) {
+        static const char *const names[N_CAUSES] = { "start", "event", "rules", "drift", "load", "revert" };
+
+        return names[cause];
+}
+
 const char *service_state_name(ServiceState state) {
         static const char *const names[] = {
                 [SERVICE_ALIGNED] = "aligned",       [SERVICE_PENDING] = "pending",
@@ -17,9 +23,9 @@ const char *service_state_name(ServiceState state) {
         return names[state];
 }
 
-static void explain_placed(const Plan *plan, const World *world, const Irq *irq, IrqReason reason, Reason *ret) {
-        const Topology *topology = &world->host.topology;
-        const PackedSet *cpus = plan_irq_cpus(plan, world, irq);
+static void explain_placed(const Plan *plan, const Inputs *inputs, const Irq *irq, IrqReason reason, Reason *ret) {
+        const Topology *topology = &inputs->host.topology;
+        const PackedSet *cpus = plan_irq_cpus(plan, inputs, irq);
         int cpu = packed_next(cpus, -1), node = set_has(&topology->online, cpu) ? topology->cpus[cpu].node : -1;
 
         if (irq->role == IRQ_QUEUE)
@@ -46,25 +52,25 @@ static void explain_placed(const Plan *plan, const World *world, const Irq *irq,
         }
 }
 
-void plan_explain_irq(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, Reason *ret) {
-        const IrqRecord *record = world_record(world, irq);
-        IrqReason reason = plan_of_irq(plan, world, irq)->reason;
+void plan_explain_irq(const Plan *plan, const Inputs *inputs, const PlanMemory *memory, const DevicePlan *device, const Irq *irq, Reason *ret) {
+        const IrqMemory *known = memory_of_irq(memory, inputs, irq);
+        IrqReason reason = plan_of_irq(plan, inputs, irq)->reason;
 
         switch (reason) {
         case REASON_CONTESTED:
                 reason_set(ret, "contested", "something else has changed it back %u times; retried ever more rarely",
-                           record->corrections);
+                           known->corrections);
                 break;
         case REASON_REFUSED:
                 reason_set(ret, "refused", "the kernel refused the move (%s); it will be retried",
-                           strerror(record->refusal));
+                           strerror(known->refusal));
                 break;
         case REASON_NO_VECTORS:
                 reason_set(ret, "no-vectors", "no CPU that it may use has a vector left");
                 break;
         case REASON_MANAGED:
                 reason_set(ret, "kernel-managed", "%s",
-                           record->probe == PROBE_IMMOVABLE ? "the kernel manages it, and refuses moves"
+                           irq->probe == PROBE_IMMOVABLE ? "the kernel manages it, and refuses moves"
                                                             : "taken to be managed by the kernel");
                 break;
         case REASON_PER_CPU:
@@ -75,19 +81,22 @@ void plan_explain_irq(const Plan *plan, const World *world, const DevicePlan *de
                 break;
         case REASON_BANNED:
                 reason_set(ret, "banned", "banned by irqbalance's settings (%s)",
-                           world->irqbalance.in_force.flags_origin);
+                           inputs->irqbalance.in_force.flags_origin);
                 break;
         case REASON_SCRIPT_BANNED:
-                reason_set(ret, "banned", "banned by the policy script %s", world->irqbalance.in_force.flags.script);
+                reason_set(ret, "banned", "banned by the policy script %s", inputs->irqbalance.in_force.flags.script);
                 break;
         case REASON_SCRIPT_PENDING:
                 reason_set(ret, "script-pending", "the policy script %s has yet to answer",
-                           world->irqbalance.in_force.flags.script);
+                           inputs->irqbalance.in_force.flags.script);
+                break;
+        case REASON_LOOKUP_PENDING:
+                reason_set(ret, "lookup-pending", "a rule may concern it whose path or route has yet to be looked up");
                 break;
         case REASON_DEVICE:
                 *ret = device->choice.reason;
                 break;
         default:
-                explain_placed(plan, world, irq, reason, ret);
+                explain_placed(plan, inputs, irq, reason, ret);
         }
 }

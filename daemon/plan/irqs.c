@@ -1,36 +1,44 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/irqs.h"
 
-bool placer_has_room(const Placer *placer, const Unit *unit, int cpu) {
-        if (placer->cpus[cpu].vectors + unit->n_irqs > VECTOR_BUDGET)
+int placer_serving_cpu(const Placer *placer, const Irq *irq) {
+        const IrqMemory *memory = placer_memory(placer, irq);
+        int cpu = memory->imagined ? packed_next(memory->placed, -1) : -1;
+
+        return set_has(&placer->topology->online, cpu) ? cpu : irq_serving_cpu(placer->topology, irq);
+}
+
+bool placer_has_room(const Placer *placer, const IrqGroup *group, int cpu) {
+        if (placer->cpus[cpu].vectors + group->n_irqs > VECTOR_BUDGET)
                 return false;
-        if (!set_has(&placer->world->state.records.full_cpus, cpu))
+        if (!placer->memory->full_cpus || !packed_has(placer->memory->full_cpus, cpu))
                 return true;
+
         /* Whoever is there already has a vector. */
-        for (unsigned i = 0; i < unit->n_irqs; i++)
-                if (irq_serving_cpu(placer->topology, unit->irqs[i]) != cpu)
+        for (unsigned i = 0; i < group->n_irqs; i++)
+                if (placer_serving_cpu(placer, group->irqs[i]) != cpu)
                         return false;
         return true;
 }
 
-static void tally(Placer *placer, const Unit *unit, int sign) {
-        placer->cpus[unit->cpu].vectors += sign * unit->n_irqs;
-        placer->cpus[unit->cpu].queues += sign * unit->narrow;
-        placer->cpus[placer->topology->cpus[unit->cpu].core].core_queues += sign * unit->narrow;
+static void tally(Placer *placer, const IrqGroup *group, int sign) {
+        placer->cpus[group->cpu].vectors += sign * group->n_irqs;
+        placer->cpus[group->cpu].queues += sign * group->narrow;
+        placer->cpus[placer->topology->cpus[group->cpu].core].core_queues += sign * group->narrow;
 }
 
-int placer_assign(Placer *placer, Unit *unit, int cpu, IrqReason reason) {
-        if (unit->placed)
-                tally(placer, unit, -1);
-        unit->placed = true;
-        unit->cpu = cpu;
-        tally(placer, unit, 1);
+int placer_assign(Placer *placer, IrqGroup *group, int cpu, IrqReason reason) {
+        if (group->placed)
+                tally(placer, group, -1);
+        group->placed = true;
+        group->cpu = cpu;
+        tally(placer, group, 1);
 
-        for (unsigned i = 0; i < unit->n_irqs; i++) {
-                IrqPlan *plan = plan_of_irq(placer->plan, placer->world, unit->irqs[i]);
+        for (unsigned i = 0; i < group->n_irqs; i++) {
+                IrqPlan *plan = placer_plan(placer, group->irqs[i]);
 
                 plan->reason = reason;
-                if (packed_single(unit->irqs[i]->affinity) == cpu)
+                if (packed_single(placer_position(placer, group->irqs[i])) == cpu)
                         free(TAKE_PTR(plan->move_to));
                 else if (packed_store(&plan->move_to, set_of(cpu)) < 0)
                         return -ENOMEM;
@@ -38,39 +46,43 @@ int placer_assign(Placer *placer, Unit *unit, int cpu, IrqReason reason) {
         return 0;
 }
 
-static bool keeps_foreign_choice(const World *world, const Irq *irq, const Set *cpus) {
-        const Settings *settings = &world_match(world, irq->device)->settings;
-        const IrqRecord *record = world_record(world, irq);
+static bool keeps_foreign_choice(const Placer *placer, const Irq *irq, const Set *cpus) {
+        Drift drift = inputs_match(placer->inputs, irq->device)->settings.drift;
+        const IrqMemory *memory = placer_memory(placer, irq);
 
-        if (record->change != CHANGE_FOREIGN && !(record->change == CHANGE_NONE && record->foreign))
+        if (memory->change != CHANGE_FOREIGN && !(memory->change == CHANGE_NONE && memory->foreign))
                 return false;
-        return settings->drift == DRIFT_KEEP ||
-               (settings->drift != DRIFT_CORRECT && packed_within(irq->affinity, cpus));
+        return drift == DRIFT_KEEP || (drift == DRIFT_LOCAL && packed_within(irq_position(memory, irq), cpus));
 }
 
-/* REASON_QUEUE or REASON_INSIDE if it is ours to place; otherwise why it stays. */
-static IrqReason sort_out(const World *world, const DevicePlan *device, const Irq *irq, const Set *cpus) {
-        const IrqRecord *record = world_record(world, irq);
-        Mobility mobility = record_mobility(record, irq);
+/* Returns REASON_QUEUE or REASON_INSIDE if it is ours to place, and otherwise why it stays. */
+static IrqReason sort_out(const Placer *placer, const DevicePlan *device, const Irq *irq, const Set *cpus) {
+        const Irqbalance *irqbalance = &placer->inputs->irqbalance.in_force;
+        const ScriptVerdict *script = &inputs_irq_record(placer->inputs, irq)->script;
+        const IrqMemory *memory = placer_memory(placer, irq);
+        bool waiting = placer->plan->time < memory->retry_at;
+        Mobility mobility = irq_mobility(irq);
 
         if (mobility != MOBILITY_MOVABLE)
                 return mobility == MOBILITY_MANAGED   ? REASON_MANAGED
                        : mobility == MOBILITY_PER_CPU ? REASON_PER_CPU
                                                       : REASON_UNREADABLE;
-        if (irqbalance_bans_irq(&world->irqbalance.in_force, irq))
+        if (irqbalance_bans_irq(irqbalance, irq))
                 return REASON_BANNED;
+        if (device->held)
+                return REASON_LOOKUP_PENDING;
         if (!device->choice.cpus)
                 return REASON_DEVICE;
-        if (world->irqbalance.in_force.flags.script && (!record->script.asked || record->script.level == LEVEL_NONE))
-                return record->script.asked ? REASON_SCRIPT_BANNED : REASON_SCRIPT_PENDING;
-        if (keeps_foreign_choice(world, irq, cpus))
+        if (irqbalance->flags.script && (!script->asked || script->level == LEVEL_NONE))
+                return script->asked ? REASON_SCRIPT_BANNED : REASON_SCRIPT_PENDING;
+        if (keeps_foreign_choice(placer, irq, cpus))
                 return REASON_FOREIGN;
-        if (record->waiting && record->refusal != 0)
+        if (waiting && memory->refusal != 0)
                 return REASON_REFUSED;
-        if (record->waiting && record_contested(record) && record->change == CHANGE_FOREIGN)
+        if (waiting && irq_is_contested(memory) && memory->change == CHANGE_FOREIGN)
                 return REASON_CONTESTED;
-        if (record->script.level != LEVEL_DEFAULT)
-                return record->script.level == LEVEL_CORE ? REASON_QUEUE : REASON_INSIDE;
+        if (script->level != LEVEL_DEFAULT)
+                return script->level == LEVEL_CORE ? REASON_QUEUE : REASON_INSIDE;
         return irq->role == IRQ_QUEUE ? REASON_QUEUE : REASON_INSIDE;
 }
 
@@ -83,71 +95,119 @@ static void tally_fixed(Placer *placer, const Irq *irq, IrqReason reason) {
                 placer->cpus[cpu].vectors++;
                 return;
         }
+
         /* A managed interrupt reserves a vector on every CPU that it might come to. */
         for (cpu = packed_next(irq->affinity, -1); cpu >= 0 && cpu < placer->topology->n_cpus;
              cpu = packed_next(irq->affinity, cpu))
                 placer->cpus[cpu].vectors++;
 }
 
-static int compare_units(const void *a, const void *b) {
-        const Unit *x = a, *y = b;
+static int compare_groups(const void *a, const void *b) {
+        const IrqGroup *x = a, *y = b;
         const Irq *i = x->irqs[0], *j = y->irqs[0];
 
         return COMPARE(y->narrow, x->narrow) ?: COMPARE(i->queue, j->queue) ?: COMPARE(i->number, j->number);
 }
 
-static bool is_other_half(const Unit *unit, const Unit *next) {
-        const Irq *a = unit->irqs[0], *b = next->irqs[0];
+static bool is_other_half(const IrqGroup *group, const IrqGroup *next) {
+        const Irq *a = group->irqs[0], *b = next->irqs[0];
 
-        return unit->n_irqs == 1 && unit->narrow && next->narrow && a->queue >= 0 && a->queue == b->queue &&
+        return group->n_irqs == 1 && group->narrow && next->narrow && a->queue >= 0 && a->queue == b->queue &&
                a->direction != b->direction && a->direction != DIRECTION_BOTH && b->direction != DIRECTION_BOTH;
 }
 
-static int add_units(Placer *placer, DevicePlan *device) {
+/* Joins the two halves of each queue, among the groups from `first` on. */
+static void pair_groups(Placer *placer, size_t first) {
+        IrqGroup *groups = placer->groups.items;
+        size_t kept = first;
+
+        if (placer->groups.n == first)
+                return;
+        qsort(groups + first, placer->groups.n - first, sizeof(IrqGroup), compare_groups);
+        for (size_t i = first; i < placer->groups.n; i++)
+                if (kept > first && is_other_half(&groups[kept - 1], &groups[i]))
+                        groups[kept - 1].irqs[groups[kept - 1].n_irqs++] = groups[i].irqs[0];
+                else
+                        groups[kept++] = groups[i];
+        placer->groups.n = kept;
+}
+
+static int add_groups(Placer *placer, DevicePlan *device) {
         Set cpus = unpack(device->choice.cpus), queues = {};
-        size_t first = placer->units.n, kept = first;
+        size_t first = placer->groups.n;
 
         FOREACH(slot, device->device->irqs) {
                 const Irq *irq = *slot;
-                IrqReason reason = plan_of_irq(placer->plan, placer->world, irq)->reason =
-                        sort_out(placer->world, device, irq, &cpus);
+                IrqReason reason = sort_out(placer, device, irq, &cpus);
 
+                placer_plan(placer, irq)->reason = reason;
                 if (irq->role == IRQ_QUEUE)
                         set_add(&queues, irq->queue);
                 if (reason != REASON_QUEUE && reason != REASON_INSIDE)
                         tally_fixed(placer, irq, reason);
-                else if (vector_append(&placer->units, ((Unit){ device, { irq }, 1, reason == REASON_QUEUE })) < 0)
+                else if (vector_append(&placer->groups, ((IrqGroup){ device, { irq }, 1, reason == REASON_QUEUE })) < 0)
                         return -ENOMEM;
         }
         device->n_queues = set_count(queues);
-        if (placer->units.n == first)
+        pair_groups(placer, first);
+        return 0;
+}
+
+static int conclude_irq(const Placer *placer, const Irq *irq) {
+        const IrqMemory *memory = placer_memory(placer, irq);
+        IrqPlan *plan = placer_plan(placer, irq);
+
+        placer->plan->unsettled |= memory->corrections > 0 || (!irq_reason_is_left_alone(plan->reason) &&
+                                                               plan->reason > REASON_MADE_ROOM && plan->reason != REASON_FOREIGN);
+        if (plan->move_to && packed_copy(&plan->from, irq_position(memory, irq)) < 0)
+                return -ENOMEM;
+        if (plan->move_to && plan->cause != CAUSE_LOAD && memory->change == CHANGE_FOREIGN)
+                plan->cause = CAUSE_DRIFT;
+        if (!memory->imagined || !irq_reason_is_placed(plan->reason))
                 return 0;
 
-        qsort(placer->units.items + first, placer->units.n - first, sizeof(Unit), compare_units);
-        for (size_t i = first; i < placer->units.n; i++) {
-                Unit *units = placer->units.items;
-
-                if (kept > first && is_other_half(&units[kept - 1], &units[i]))
-                        units[kept - 1].irqs[units[kept - 1].n_irqs++] = units[i].irqs[0];
-                else
-                        units[kept++] = units[i];
-        }
-        placer->units.n = kept;
+        /* What a rehearsal shows is the way from where the interrupt really is. */
+        if (!plan->move_to && !packed_equal(memory->placed, irq->affinity))
+                return packed_copy(&plan->move_to, memory->placed);
+        if (packed_equal(plan->move_to, irq->affinity))
+                free(TAKE_PTR(plan->move_to));
         return 0;
 }
 
 static void placer_done(Placer *placer) {
-        vector_done(&placer->units);
+        vector_done(&placer->groups);
         free(placer->cpus);
 }
 
-int plan_irqs(const World *world, bool new_sample, Plan *plan) {
-        _cleanup_(placer_done) Placer placer = { world, &world->host.topology, plan,
-                                                 .cpus = calloc(world->host.topology.n_cpus, sizeof(CpuTally)) };
-        int r = placer.cpus ? 0 : -ENOMEM;
+int plan_irqs(const Planner *planner) {
+        _cleanup_(placer_done) Placer placer = { planner->inputs, planner->topology, planner->memory, planner->plan,
+                                                 .cpus = calloc(planner->topology->n_cpus, sizeof(CpuTally)) };
+        int r;
 
-        FOREACH(device, plan->devices)
-                r = r ?: add_units(&placer, device);
-        r = r ?: weigh_load(&placer, new_sample) ?: spread_units(&placer);
-        return r < 0 || !new_sample ? r : balance_units(&placer);
+        if (!placer.cpus)
+                return -ENOMEM;
+        FOREACH(device, planner->plan->devices) {
+                r = add_groups(&placer, device);
+                if (r < 0)
+                        return r;
+        }
+
+        r = weigh_load(&placer);
+        if (r < 0)
+                return r;
+        r = spread_groups(&placer);
+        if (r < 0)
+                return r;
+        r = planner->plan->request.new_sample ? balance_groups(&placer) : 0;
+        if (r < 0)
+                return r;
+
+        FOREACH(irq, planner->inputs->host.inventory.irqs) {
+                r = conclude_irq(&placer, irq);
+                if (r < 0)
+                        return r;
+        }
+        FOREACH(strain, planner->plan->strain.n > 0 ? planner->plan->strain : planner->memory->strain)
+                planner->plan->unsettled |= *strain > 0;
+        return 0;
 }

@@ -1,69 +1,113 @@
 /* SPDX-License-Identifier: MIT */
-#include "plan/plan.h"
-#include "plan/cpus.h"
-#include "plan/dropins.h"
-#include "plan/irqs.h"
-#include "plan/services.h"
-#include "plan/steering.h"
+#include <assert.h>
 
-static int add_subjects(const World *world, Plan *plan) {
-        FOREACH(irq, world->host.inventory.irqs)
-                if (!vector_push(&plan->irqs))
-                        return -ENOMEM;
+#include "plan/planner.h"
 
-        FOREACH(device, world->host.inventory.devices) {
-                DevicePlan *entry = (*device)->irqs.n > 0 ? vector_push(&plan->devices) : &(DevicePlan){};
+/* An answer usually takes a millisecond. Acting without it could move things twice, so the whole plan
+ * waits for this long, and after that only what the answer concerns. */
+#define ANSWER_PATIENCE USEC_PER_SEC
 
+typedef int (*Step)(const Planner *planner);
+
+static int device_node(const Inputs *inputs, const Device *device) {
+        const DeviceMatch *match = inputs_match(inputs, device);
+        int node = match->node;
+
+        if (inputs->undo.script && !settings_has(&match->settings, KEY_NODE))
+                FOREACH(irq, device->irqs)
+                        if (inputs_irq_record(inputs, *irq)->script.has_node)
+                                node = inputs_irq_record(inputs, *irq)->script.node;
+        return node;
+}
+
+static int add_devices(const Planner *planner) {
+        const Inventory *inventory = &planner->inputs->host.inventory;
+        Plan *plan = planner->plan;
+
+        plan->irqs.items = calloc(inventory->irqs.n + 1, sizeof(IrqPlan));
+        if (!plan->irqs.items)
+                return -ENOMEM;
+        plan->irqs.n = plan->irqs.allocated = inventory->irqs.n;
+        FOREACH(irq, plan->irqs)
+                irq->cause = plan->request.cause;
+
+        FOREACH(device, inventory->devices) {
+                const DeviceMatch *match = inputs_match(planner->inputs, *device);
+                DevicePlan *entry;
+
+                if ((*device)->irqs.n == 0)
+                        continue;
+                entry = vector_push(&plan->devices);
                 if (!entry)
                         return -ENOMEM;
                 entry->device = *device;
-                entry->node = world_match(world, *device)->node;
-                FOREACH(irq, (*device)->irqs)
-                        if (world_record(world, *irq)->script.has_node &&
-                            !settings_has(&world_match(world, *device)->settings, KEY_NODE))
-                                entry->node = world_record(world, *irq)->script.node;
+                entry->node = device_node(planner->inputs, *device);
+                entry->held = match->pending || match->target.pending;
         }
+        return 0;
+}
 
-        FOREACH(service, world->roster.services) {
+static int add_services(const Planner *planner) {
+        FOREACH(service, planner->inputs->workloads.services) {
                 bool running = service_is_running(service);
 
-                FOREACH(instance, service->instances) {
-                        ServicePlan *entry = vector_push(&plan->services);
+                FOREACH(workload, service->workloads) {
+                        ServicePlan *entry = vector_push(&planner->plan->services);
 
                         if (!entry)
                                 return -ENOMEM;
-                        entry->instance = *instance;
-                        entry->standby = running && (*instance)->members.n == 0;
+                        entry->workload = *workload;
+                        entry->standby = running && (*workload)->processes.n == 0;
                 }
         }
         return 0;
 }
 
-int plan_make(const World *world, bool new_sample, Plan *ret) {
-        _cleanup_(plan_done) Plan plan = {};
-        int r = add_subjects(world, &plan) ?: plan_cpus(world, &plan) ?: plan_irqs(world, new_sample, &plan);
+static int plan_irq_restores(const Planner *planner) {
+        FOREACH(irq, planner->inputs->host.inventory.irqs) {
+                const PackedSet *original = inputs_irq_record(planner->inputs, irq)->original;
+                IrqPlan *entry = plan_of_irq(planner->plan, planner->inputs, irq);
 
-        r = r ?: plan_steering(world, &plan) ?: plan_services(world, &plan);
-        r = r ?: plan_drop_ins(&plan, &world->roster.unpinned);
-        if (r < 0)
-                return r;
-        *ret = TAKE_STRUCT(plan);
+                entry->reason = REASON_DEVICE;
+                if (!original || packed_equal(original, irq->affinity))
+                        continue;
+                if (packed_copy(&entry->move_to, original) < 0 || packed_store(&entry->from, unpack(irq->affinity)) < 0)
+                        return -ENOMEM;
+        }
         return 0;
 }
 
-int plan_make_revert(const World *world, Plan *ret) {
-        _cleanup_(plan_done) Plan plan = {};
-        int r = add_subjects(world, &plan) ?: plan_services(world, &plan);
+static void wait_for_answers(const Planner *planner) {
+        usec_t patience_ends = planner->memory->waiting_since + ANSWER_PATIENCE;
+        Plan *plan = planner->plan;
 
-        if (r < 0)
-                return r;
-        FOREACH(irq, world->host.inventory.irqs) {
-                const PackedSet *original = world_record(world, irq)->original;
-                IrqPlan *entry = plan_of_irq(&plan, world, irq);
+        if (planner->memory->waiting_since == 0 || plan->time >= patience_ends || plan_reverts(plan))
+                return;
+        plan->writes &= WRITES_REMOVALS;
+        plan->waits_for_answers = plan->awaiting = true;
+        plan_again_by(plan, patience_ends);
+}
 
-                entry->reason = REASON_DEVICE;
-                if (!packed_equal(original, irq->affinity) && packed_copy(&entry->move_to, original) < 0)
-                        return -ENOMEM;
+int plan_make(const Inputs *inputs, const PlanMemory *memory, const PlanRequest *request, Plan *ret) {
+        static const Step placing[] = {
+                add_devices,   add_services,           plan_cpus,     plan_irqs,             plan_steering, plan_services,
+                plan_drop_ins, plan_steering_restores, plan_releases, plan_drop_in_removals, NULL,
+        };
+        static const Step reverting[] = {
+                add_devices, plan_irq_restores, plan_steering_restores, plan_releases, plan_drop_in_removals, NULL,
+        };
+        _cleanup_(plan_done) Plan plan = { .request = *request, .writes = request->writes, .time = inputs->time };
+        Planner planner = { inputs, &inputs->host.topology, memory, &plan };
+
+        assert(memory->irqs.n == inputs->host.inventory.irqs.n);
+        assert(memory->workloads.n == inputs->workloads.all.n);
+
+        wait_for_answers(&planner);
+        for (const Step *step = plan_reverts(&plan) ? reverting : placing; *step; step++) {
+                int r = (*step)(&planner);
+
+                if (r < 0)
+                        return r;
         }
         *ret = TAKE_STRUCT(plan);
         return 0;
@@ -74,29 +118,49 @@ static void choice_done(Choice *choice) {
         free(choice->cpus);
 }
 
-void plan_done(Plan *plan) {
-        FOREACH(irq, plan->irqs)
+static void plan_devices_done(Plan *plan) {
+        FOREACH(irq, plan->irqs) {
                 free(irq->move_to);
+                free(irq->from);
+        }
         FOREACH(device, plan->devices) {
                 choice_done(&device->choice);
                 free(device->spill);
         }
+        vector_done(&plan->irqs);
+        vector_done(&plan->devices);
+        vector_done(&plan->strain);
+        steering_settings_done(&plan->steering);
+        steering_settings_done(&plan->steering_restores);
+}
+
+static void plan_services_done(Plan *plan) {
         FOREACH(service, plan->services) {
                 choice_done(&service->choice);
                 vector_done(&service->warnings);
                 free(service->policy_nodes);
                 free(service->page_nodes);
         }
+        FOREACH(mask, plan->thread_masks)
+                free(*mask);
+        FOREACH(move, plan->page_moves)
+                vector_done(&move->processes);
+        vector_done(&plan->services);
+        vector_done(&plan->thread_moves);
+        vector_done(&plan->thread_masks);
+        vector_done(&plan->page_moves);
+        drop_ins_done(&plan->drop_ins);
+        strings_done(&plan->drop_in_removals);
+}
+
+void plan_done(Plan *plan) {
+        plan_devices_done(plan);
+        plan_services_done(plan);
         FOREACH(reservation, plan->reservations)
                 free(reservation->cpus);
-        FOREACH(move, plan->thread_moves)
-                free(move->cpus);
-        vector_done(&plan->irqs);
-        vector_done(&plan->devices);
-        vector_done(&plan->services);
         vector_done(&plan->reservations);
-        vector_done(&plan->thread_moves);
-        vector_done(&plan->strain);
-        knobs_done(&plan->knobs);
-        drop_ins_done(&plan->drop_ins);
+        FOREACH_ARRAY(row, plan->usable)
+                FOREACH_ARRAY(cpus, *row)
+                        free(*cpus);
+        *plan = (Plan){};
 }

@@ -1,12 +1,42 @@
 /* SPDX-License-Identifier: MIT */
-/* The planner: a World goes in and a Plan comes out. It does no I/O, reads no clock, and changes
- * nothing in the World, whose records stand for the last plan. A Plan points into its World. */
+/* The planner.
+ *
+ * plan_make() takes the inputs and the memory of earlier plans, and says what is to be where, what is to
+ * be written for that, and why. plan_commit() takes what came of the writes, and makes the memory for the
+ * next plan. Neither does I/O or reads a clock, so the daemon, watch mode and the tests all go the same
+ * way. Nobody edits a plan. It points into its inputs, and is good until a refresh reports a difference. */
 #pragma once
 
-#include "state/world.h"
+#include "plan/memory.h"
+
+typedef enum Cause {
+        CAUSE_START,
+        CAUSE_EVENT,
+        CAUSE_RULES,
+        CAUSE_DRIFT,
+        CAUSE_LOAD,
+        CAUSE_REVERT,
+        N_CAUSES,
+} Cause;
+
+/* The kinds of setting that a plan may write. For the others, it only says what it would do. */
+typedef enum Writes {
+        WRITES_IRQS = 1 << 0, /* Steering follows them. */
+        WRITES_THREADS = 1 << 1,
+        WRITES_PAGES = 1 << 2,
+        WRITES_DROP_INS = 1 << 3,
+        WRITES_REMOVALS = 1 << 4, /* Of the drop-ins that would stop their units from starting. */
+} Writes;
+
+typedef struct PlanRequest {
+        Writes writes;
+        Cause cause;     /* Of the moves that have none of their own. CAUSE_REVERT restores everything. */
+        bool new_sample; /* The load has not been weighed before, and so counts toward "it has lasted". */
+        bool transient;  /* Nobody will be there afterwards to keep a drop-in current. */
+} PlanRequest;
 
 typedef enum IrqReason {
-        /* Placed by us. */
+        /* It is placed by us. */
         REASON_QUEUE,
         REASON_INSIDE,
         REASON_BALANCED,
@@ -14,46 +44,50 @@ typedef enum IrqReason {
         REASON_SPILLED,
         REASON_OVERFLOW,
         REASON_FOREIGN,
-        /* In the wrong place for now. */
+        /* It is in the wrong place for now. */
         REASON_CONTESTED,
         REASON_REFUSED,
         REASON_NO_VECTORS,
-        /* Left alone. */
+        /* It is left alone. */
         REASON_MANAGED,
         REASON_PER_CPU,
         REASON_UNREADABLE,
         REASON_BANNED,
         REASON_SCRIPT_BANNED,
         REASON_SCRIPT_PENDING,
-        REASON_DEVICE, /* the device's reason applies */
+        REASON_LOOKUP_PENDING,
+        REASON_DEVICE, /* The device's reason applies. */
 } IrqReason;
 
 typedef struct IrqPlan {
-        PackedSet *move_to; /* NULL if it stays */
-        IrqReason reason;
-        bool for_load; /* the move is owed to load */
-        float load;    /* the share of a CPU that it is thought to take */
+        PackedSet *move_to; /* NULL if it is where it belongs. */
+        PackedSet *from;    /* Where this plan moves it from. In a rehearsal, an earlier plan may have moved it. */
+        float load;         /* The share of a CPU that it is thought to take. */
+        uint8_t reason;     /* An IrqReason. */
+        uint8_t cause;      /* The move's Cause. */
 } IrqPlan;
 
 /* The CPUs that a rule, or the lack of one, comes to. */
 typedef struct Choice {
-        PackedSet *region; /* what was asked for */
-        PackedSet *cpus;   /* NULL if there are none */
-        bool hard;         /* by physcpubind */
-        const Rule *owner; /* the rule that made them exclusive */
+        PackedSet *region; /* What was asked for. */
+        PackedSet *cpus;   /* NULL if there are none. */
+        bool hard;         /* By physcpubind. */
+        bool within_cpuset; /* A cpuset has left it only some of them. */
+        const Rule *owner; /* The rule that made them exclusive. */
         Reason reason;
-        const char *shortage; /* what there is too little of, or NULL */
+        const char *shortage; /* What there is too little of, or NULL. */
 } Choice;
 
 typedef struct DevicePlan {
         const Device *device;
         int node;
         Choice choice;
-        PackedSet *spill; /* further CPUs, while its node is saturated */
-        unsigned spill_streak;
-        float load; /* on all of its CPUs together, whoever causes it */
+        bool held;        /* A rule that may concern it has yet to be looked up. */
+        PackedSet *spill; /* Further CPUs, while its node is saturated. */
+        SpillState spill_state;
+        float load; /* On all of its CPUs together, whoever causes it. */
         unsigned n_queues;
-        const char *steering; /* why steering that a rule asks for is not done, or NULL */
+        const char *steering; /* Why steering that a rule asks for is not done, or NULL. */
 } DevicePlan;
 
 typedef enum ServiceState {
@@ -71,30 +105,43 @@ typedef enum ServiceState {
         SERVICE_OVERRIDDEN,
 } ServiceState;
 
+/* What a workload's memory is to be read for. */
+typedef enum UsageNeed {
+        USAGE_UNNEEDED,
+        USAGE_FOR_FIGURES,
+        USAGE_FOR_PAGES,
+        USAGE_FOR_STATE, /* The workload's state hangs on it. */
+} UsageNeed;
+
 typedef struct ServicePlan {
-        Instance *instance;
-        bool standby; /* an installed unit of a rule whose other units are running */
+        const Workload *workload;
+        bool standby; /* It is an installed unit of a rule whose other units are running. */
         Choice choice;
         MemoryPolicy policy;
         PackedSet *policy_nodes;
+        bool policy_withheld; /* A refusal keeps the policy out of the drop-in. */
         ServiceState state;
         Reason reason;
         VECTOR(Reason) warnings;
-
         unsigned n_threads, n_off_target, n_pinned, n_moves;
-        bool admitted;          /* its threads are on its CPUs, or may go there */
-        bool policy_withheld;   /* a refusal keeps the policy out of the drop-in */
-        bool wants_survey;      /* a decision waits for a look at its memory */
-        PackedSet *page_nodes;  /* where its pages belong; NULL if they are left alone */
-        uint64_t pages_to_move; /* bytes; 0 if there are none, or no room for them */
+        UsageNeed usage_need;
+        PackedSet *page_nodes; /* Where its pages belong. NULL if they are left alone. */
+        usec_t pages_due;      /* The next PageMemory.due. */
 } ServicePlan;
 
 typedef struct ThreadMove {
-        Member *member;
-        Task *task;
-        const ServicePlan *service; /* NULL if the thread is being released */
-        PackedSet *cpus;
+        Process *process;
+        Thread *thread;
+        const ServicePlan *service; /* NULL if the thread is being released. */
+        const PackedSet *cpus;
+        bool inexact; /* None of its original's CPUs is allowed any more, so it gets all that are. */
 } ThreadMove;
+
+typedef struct PageMove {
+        const ServicePlan *service;
+        VECTOR(const Process *) processes;
+        uint64_t bytes;
+} PageMove;
 
 typedef struct Reservation {
         const Rule *rule;
@@ -102,29 +149,78 @@ typedef struct Reservation {
 } Reservation;
 
 typedef struct Plan {
-        VECTOR(IrqPlan) irqs;       /* like Inventory.irqs */
-        VECTOR(DevicePlan) devices; /* those with interrupts */
+        PlanRequest request;
+        Writes writes; /* Those of the request, unless the plan waits for an answer. */
+        bool waits_for_answers;
+        usec_t time;
+
+        VECTOR(IrqPlan) irqs;       /* Like Inventory.irqs. */
+        VECTOR(DevicePlan) devices; /* Those with interrupts. */
         VECTOR(ServicePlan) services;
         VECTOR(Reservation) reservations;
+        PackedSet *usable[2][2]; /* By whether it is for interrupts, and whether physcpubind asks. */
+        CpuStrain strain; /* The next PlanMemory.strain. It is empty unless the load was weighed. */
+
+        SteeringSettings steering; /* Sorted. */
+        SteeringSettings steering_restores;
         VECTOR(ThreadMove) thread_moves;
-        VECTOR(uint8_t) strain; /* the next Records.strain; empty unless the load was weighed */
-        Knobs knobs;            /* sorted */
+        VECTOR(PackedSet *) thread_masks; /* Those that the moves point to. */
+        VECTOR(PageMove) page_moves;      /* They are made one at a time, in this order. */
         DropIns drop_ins;
+        Strings drop_in_removals;
+
+        usec_t due;     /* When it has to be made again at the latest, or 0. */
+        bool awaiting;  /* A decision waits for an answer or a measurement that is about to come. */
+        bool unsettled; /* Something is under observation, so the next interval needs a plan however quiet it is. */
 } Plan;
 
-/* `new_sample` says that the load has not been weighed before, and so counts toward "it has lasted". */
-int plan_make(const World *world, bool new_sample, Plan *ret);
-/* Everything back to its original. The roster must have no rules. */
-int plan_make_revert(const World *world, Plan *ret);
+typedef enum IrqOutcome {
+        IRQ_UNTOUCHED,
+        IRQ_MOVED,
+        IRQ_GONE,
+        IRQ_IMMOVABLE,
+        IRQ_NO_VECTOR,
+        IRQ_REFUSED,
+} IrqOutcome;
+
+typedef struct IrqResult {
+        uint8_t outcome; /* An IrqOutcome. */
+        uint16_t error;  /* The errno of a refusal. */
+} IrqResult;
+
+/* What came of a plan's writes. */
+typedef struct PlanResults {
+        IrqResult *irqs;         /* Like Plan.irqs. */
+        unsigned *threads_moved; /* Like Plan.services. */
+} PlanResults;
+
+typedef struct PageMoveResult {
+        uint64_t moved_bytes;
+        int error; /* -ECANCELED if it was no longer wanted. */
+} PageMoveResult;
+
+int plan_make(const Inputs *inputs, const PlanMemory *memory, const PlanRequest *request, Plan *ret);
 void plan_done(Plan *plan);
 
-static inline IrqPlan *plan_of_irq(const Plan *plan, const World *world, const Irq *irq) {
-        return &plan->irqs.items[irq - world->host.inventory.irqs.items];
+/* Nothing has been touched in new results, unless `as_planned` has every interrupt moved. */
+int plan_results_new(const Plan *plan, bool as_planned, PlanResults *ret);
+void plan_results_done(PlanResults *results);
+int plan_commit(PlanMemory *memory, const Inputs *inputs, const Plan *plan, const PlanResults *results);
+/* A page move outlasts its pass, so its start and its end are committed by themselves. */
+void plan_commit_pages_started(PlanMemory *memory, const PageMove *move);
+void plan_commit_pages_ended(PlanMemory *memory, uint64_t serial, const PageMoveResult *result, usec_t time);
+
+static inline bool plan_reverts(const Plan *plan) {
+        return plan->request.cause == CAUSE_REVERT;
+}
+
+static inline IrqPlan *plan_of_irq(const Plan *plan, const Inputs *inputs, const Irq *irq) {
+        return &plan->irqs.items[irq - inputs->host.inventory.irqs.items];
 }
 
 /* Where the interrupt will be, whether or not it moves. */
-static inline const PackedSet *plan_irq_cpus(const Plan *plan, const World *world, const Irq *irq) {
-        return plan_of_irq(plan, world, irq)->move_to ?: irq->affinity;
+static inline const PackedSet *plan_irq_cpus(const Plan *plan, const Inputs *inputs, const Irq *irq) {
+        return plan_of_irq(plan, inputs, irq)->move_to ?: irq->affinity;
 }
 
 static inline bool irq_reason_is_placed(IrqReason reason) {
@@ -135,9 +231,14 @@ static inline bool irq_reason_is_left_alone(IrqReason reason) {
         return reason >= REASON_MANAGED;
 }
 
-/* Notes in the record of an interrupt that has moved what the balancer will ask later. */
-void plan_note_move(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, int from,
-                    IrqRecord *record);
+static inline bool service_is_held_back(const ServicePlan *service) {
+        return service->state == SERVICE_REFUSED || service->state == SERVICE_CONFLICT ||
+               service->state == SERVICE_NO_ROOM || service->state == SERVICE_RESTART_NEEDED;
+}
 
-void plan_explain_irq(const Plan *plan, const World *world, const DevicePlan *device, const Irq *irq, Reason *ret);
+/* Whether the journal has yet to hear of where the service is, or of what holds it back. */
+bool service_has_news(const ServicePlan *service, const PlanMemory *memory, unsigned n_moved);
+void plan_explain_irq(const Plan *plan, const Inputs *inputs, const PlanMemory *memory, const DevicePlan *device,
+                      const Irq *irq, Reason *ret);
 const char *service_state_name(ServiceState state);
+const char *cause_name(Cause cause);

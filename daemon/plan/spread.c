@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Gives every unit a place without regard to load: evenly over its device's cores, within each
+/* Gives every group a place without regard to load: evenly over its device's cores, within each
  * CPU's vectors, and wherever it already is if that will do.
  *
- * This goes in tiers. The first is the device's own CPUs; units that find no vector there try the
+ * This goes in tiers. The first is the device's own CPUs; groups that find no vector there try the
  * next best CPUs, and so on. In each tier, all devices keep what they can before any places anything
  * new, so a newcomer never pushes out what is settled. */
 
 #include "plan/cpus.h"
+#include "plan/domain.h"
 #include "plan/irqs.h"
 
 typedef struct Share {
@@ -17,7 +18,7 @@ typedef struct Share {
 /* One device's way through the tiers. */
 typedef struct DeviceSpread {
         DevicePlan *device;
-        Unit *first, *end;
+        IrqGroup *first, *end;
         Set tier, tried;
         bool overflow; /* past the first tier */
         bool settled;  /* its CPUs and queues are those of the last plan */
@@ -31,7 +32,7 @@ typedef struct Quota {
         bool cpu_each;
 } Quota;
 
-#define UNITS_FOREACH(unit, spread) for (Unit *unit = (spread)->first; unit < (spread)->end; unit++)
+#define GROUPS_FOREACH(group, spread) for (IrqGroup *group = (spread)->first; group < (spread)->end; group++)
 
 static void quota_count(Quota *quota, const Topology *topology, int cpu) {
         Share *core = &quota->shares[topology->cpus[cpu].core];
@@ -52,15 +53,15 @@ static Quota quota_begin(const Placer *placer, const DeviceSpread *spread, Share
                 n_cores += shares[topology->cpus[cpu].core].threads++ == 0;
                 n_cpus++;
         }
-        UNITS_FOREACH(unit, spread)
-        n_queues += unit->narrow && (!unit->placed || set_has(&spread->tier, unit->cpu));
+        GROUPS_FOREACH(group, spread)
+        n_queues += group->narrow && (!group->placed || set_has(&spread->tier, group->cpu));
 
         n_cores = MAX(n_cores, 1U);
         quota = (Quota){ shares, n_queues / n_cores, n_queues % n_cores, DIV_ROUND_UP(n_queues, n_cores),
                          n_queues <= n_cpus };
-        UNITS_FOREACH(unit, spread)
-        if (unit->narrow && unit->placed && set_has(&spread->tier, unit->cpu))
-                quota_count(&quota, topology, unit->cpu);
+        GROUPS_FOREACH(group, spread)
+        if (group->narrow && group->placed && set_has(&spread->tier, group->cpu))
+                quota_count(&quota, topology, group->cpu);
         return quota;
 }
 
@@ -87,27 +88,27 @@ static int compare_homes(const Placer *placer, const Quota *quota, int a, int b)
                 ?: COMPARE(all[a].queues, all[b].queues);
 }
 
-static IrqReason reason_for(const Placer *placer, const DeviceSpread *spread, const Unit *unit, int cpu) {
+static IrqReason reason_for(const Placer *placer, const DeviceSpread *spread, const IrqGroup *group, int cpu) {
         if (!spread->overflow && !set_has(&spread->tier, cpu))
                 return REASON_SPILLED;
         if (spread->overflow)
                 return REASON_OVERFLOW;
-        if (world_record(placer->world, unit->irqs[0])->balanced_at > 0 &&
-            packed_single(world_record(placer->world, unit->irqs[0])->placed) == cpu)
+        if (placer_memory(placer, group->irqs[0])->balanced_at > 0 &&
+            packed_single(placer_memory(placer, group->irqs[0])->placed) == cpu)
                 return REASON_BALANCED;
-        return unit->narrow ? REASON_QUEUE : REASON_INSIDE;
+        return group->narrow ? REASON_QUEUE : REASON_INSIDE;
 }
 
-/* The one CPU that we last left the unit on, or -1. */
-static int last_cpu(const Placer *placer, const Unit *unit) {
-        const IrqRecord *record = world_record(placer->world, unit->irqs[0]);
+/* The one CPU that we last left the group on, or -1. */
+static int last_cpu(const Placer *placer, const IrqGroup *group) {
+        const IrqMemory *memory = placer_memory(placer, group->irqs[0]);
 
-        return record->foreign ? -1 : packed_single(record->placed);
+        return memory->foreign ? -1 : packed_single(memory->placed);
 }
 
-static bool upset_by_event(const Placer *placer, const Unit *unit) {
-        for (unsigned i = 0; i < unit->n_irqs; i++)
-                if (world_record(placer->world, unit->irqs[i])->change == CHANGE_BY_EVENT)
+static bool upset_by_event(const Placer *placer, const IrqGroup *group) {
+        for (unsigned i = 0; i < group->n_irqs; i++)
+                if (placer_memory(placer, group->irqs[i])->change == CHANGE_BY_EVENT)
                         return true;
         return false;
 }
@@ -116,28 +117,28 @@ static int keep_queues(Placer *placer, const DeviceSpread *spread, Share *shares
         Quota quota;
 
         /* What we placed stays, even or not: load may have been the reason. */
-        UNITS_FOREACH(unit, spread) {
-                int cpu = unit->narrow && !unit->placed && spread->settled && !upset_by_event(placer, unit)
-                                  ? last_cpu(placer, unit)
+        GROUPS_FOREACH(group, spread) {
+                int cpu = group->narrow && !group->placed && spread->settled && !upset_by_event(placer, group)
+                                  ? last_cpu(placer, group)
                                   : -1;
 
                 if ((set_has(&spread->tier, cpu) || (!spread->overflow && packed_has(spread->device->spill, cpu))) &&
-                    placer_has_room(placer, unit, cpu) &&
-                    placer_assign(placer, unit, cpu, reason_for(placer, spread, unit, cpu)) < 0)
+                    placer_has_room(placer, group, cpu) &&
+                    placer_assign(placer, group, cpu, reason_for(placer, spread, group, cpu)) < 0)
                         return -ENOMEM;
         }
 
         quota = quota_begin(placer, spread, shares);
         for (int going_back = false; going_back <= true; going_back++)
-                UNITS_FOREACH(unit, spread) {
-                        if (!unit->narrow || unit->placed)
+                GROUPS_FOREACH(group, spread) {
+                        if (!group->narrow || group->placed)
                                 continue;
 
-                        int cpu = going_back ? last_cpu(placer, unit) : packed_single(unit->irqs[0]->affinity);
-                        if (!set_has(&spread->tier, cpu) || !placer_has_room(placer, unit, cpu) ||
+                        int cpu = going_back ? last_cpu(placer, group) : packed_single(placer_position(placer, group->irqs[0]));
+                        if (!set_has(&spread->tier, cpu) || !placer_has_room(placer, group, cpu) ||
                             !quota_admits(&quota, placer->topology, cpu))
                                 continue;
-                        if (placer_assign(placer, unit, cpu, reason_for(placer, spread, unit, cpu)) < 0)
+                        if (placer_assign(placer, group, cpu, reason_for(placer, spread, group, cpu)) < 0)
                                 return -ENOMEM;
                         quota_count(&quota, placer->topology, cpu);
                 }
@@ -147,18 +148,18 @@ static int keep_queues(Placer *placer, const DeviceSpread *spread, Share *shares
 static int place_queues(Placer *placer, const DeviceSpread *spread, Share *shares) {
         Quota quota = quota_begin(placer, spread, shares);
 
-        UNITS_FOREACH(unit, spread) {
+        GROUPS_FOREACH(group, spread) {
                 int best = -1;
 
-                if (!unit->narrow || unit->placed)
+                if (!group->narrow || group->placed)
                         continue;
                 SET_FOREACH(cpu, &spread->tier)
-                        if (placer_has_room(placer, unit, cpu) &&
+                        if (placer_has_room(placer, group, cpu) &&
                             (best < 0 || compare_homes(placer, &quota, cpu, best) < 0))
                                 best = cpu;
                 if (best < 0)
                         continue;
-                if (placer_assign(placer, unit, best, reason_for(placer, spread, unit, best)) < 0)
+                if (placer_assign(placer, group, best, reason_for(placer, spread, group, best)) < 0)
                         return -ENOMEM;
                 quota_count(&quota, placer->topology, best);
         }
@@ -166,38 +167,38 @@ static int place_queues(Placer *placer, const DeviceSpread *spread, Share *share
 }
 
 /* The kernel serves a mask from its CPU with the most free vectors; so the tally assumes. */
-static int place_mask(Placer *placer, const DeviceSpread *spread, Unit *unit, const PackedSet *mask) {
-        IrqPlan *plan = plan_of_irq(placer->plan, placer->world, unit->irqs[0]);
-        bool stays = packed_equal(mask, unit->irqs[0]->affinity);
+static int place_mask(Placer *placer, const DeviceSpread *spread, IrqGroup *group, const PackedSet *mask) {
+        IrqPlan *plan = placer_plan(placer, group->irqs[0]);
+        bool stays = packed_equal(mask, placer_position(placer, group->irqs[0]));
         int best = -1;
 
         for (int cpu = packed_next(mask, -1); cpu >= 0; cpu = packed_next(mask, cpu))
-                if (set_has(&placer->topology->online, cpu) && placer_has_room(placer, unit, cpu) &&
+                if (set_has(&placer->topology->online, cpu) && placer_has_room(placer, group, cpu) &&
                     (best < 0 || placer->cpus[cpu].vectors < placer->cpus[best].vectors))
                         best = cpu;
         if (best < 0)
                 return 0;
 
         placer->cpus[best].vectors++;
-        unit->placed = true;
-        unit->cpu = best;
-        plan->reason = reason_for(placer, spread, unit, best);
+        group->placed = true;
+        group->cpu = best;
+        plan->reason = reason_for(placer, spread, group, best);
         return stays ? 0 : packed_copy(&plan->move_to, mask);
 }
 
 static int keep_masks(Placer *placer, const DeviceSpread *spread, Share *shares) {
-        const Settings *settings = &world_match(placer->world, spread->device->device)->settings;
+        const Settings *settings = &inputs_match(placer->inputs, spread->device->device)->settings;
         Set allowed = set_or(spread->tier, spread->overflow ? (Set){} : unpack(spread->device->spill));
 
-        UNITS_FOREACH(unit, spread) {
-                if (unit->narrow || unit->placed)
+        GROUPS_FOREACH(group, spread) {
+                if (group->narrow || group->placed)
                         continue;
 
-                const IrqRecord *record = world_record(placer->world, unit->irqs[0]);
-                bool correct = record->change == CHANGE_FOREIGN && settings->drift == DRIFT_CORRECT;
-                const PackedSet *mask = correct ? record->placed : unit->irqs[0]->affinity;
+                const IrqMemory *memory = placer_memory(placer, group->irqs[0]);
+                bool correct = memory->change == CHANGE_FOREIGN && settings->drift == DRIFT_CORRECT;
+                const PackedSet *mask = correct ? memory->placed : placer_position(placer, group->irqs[0]);
 
-                if (packed_within(mask, &allowed) && place_mask(placer, spread, unit, mask) < 0)
+                if (packed_within(mask, &allowed) && place_mask(placer, spread, group, mask) < 0)
                         return -ENOMEM;
         }
         return 0;
@@ -206,39 +207,37 @@ static int keep_masks(Placer *placer, const DeviceSpread *spread, Share *shares)
 static int place_masks(Placer *placer, const DeviceSpread *spread, Share *shares) {
         _cleanup_free_ PackedSet *tier = NULL;
 
-        UNITS_FOREACH(unit, spread)
-        if (!unit->narrow && !unit->placed &&
-            ((!tier && packed_store(&tier, spread->tier) < 0) || place_mask(placer, spread, unit, tier) < 0))
+        GROUPS_FOREACH(group, spread)
+        if (!group->narrow && !group->placed &&
+            ((!tier && packed_store(&tier, spread->tier) < 0) || place_mask(placer, spread, group, tier) < 0))
                 return -ENOMEM;
         return 0;
 }
 
-/* Returns whether the device has units left, and CPUs left to try. */
+/* Returns whether the device has groups left, and CPUs left to try. */
 static bool next_tier(const Placer *placer, DeviceSpread *spread) {
         const Choice *choice = &spread->device->choice;
         bool left = false;
 
-        UNITS_FOREACH(unit, spread)
-        left |= !unit->placed;
+        GROUPS_FOREACH(group, spread)
+        left |= !group->placed;
         if (!left)
                 return false;
 
         spread->tried = set_or(spread->tried, spread->tier);
         spread->overflow = true;
         if (!choice->hard) {
-                spread->tier =
-                        cpus_widen(placer->topology, topology_nodes_of_cpus(placer->topology, unpack(choice->cpus)),
-                                   spread->tried, cpus_usable(placer->world, placer->plan, true, choice));
+                spread->tier = domains_widen(placer->topology, topology_nodes_of_cpus(placer->topology, unpack(choice->cpus)), set_minus(cpus_usable(placer->plan, true, choice), spread->tried));
                 if (!set_empty(spread->tier))
                         return true;
         }
-        UNITS_FOREACH(unit, spread)
-        for (unsigned i = 0; i < unit->n_irqs && !unit->placed; i++)
-                plan_of_irq(placer->plan, placer->world, unit->irqs[i])->reason = REASON_NO_VECTORS;
+        GROUPS_FOREACH(group, spread)
+        for (unsigned i = 0; i < group->n_irqs && !group->placed; i++)
+                placer_plan(placer, group->irqs[i])->reason = REASON_NO_VECTORS;
         return false;
 }
 
-int spread_units(Placer *placer) {
+int spread_groups(Placer *placer) {
         static int (*const steps[])(Placer *, const DeviceSpread *, Share *) = { keep_queues, place_queues, keep_masks,
                                                                                  place_masks };
         _cleanup_free_ DeviceSpread *spreads = calloc(placer->plan->devices.n + 1, sizeof(DeviceSpread));
@@ -247,17 +246,17 @@ int spread_units(Placer *placer) {
 
         if (!spreads || !shares)
                 return -ENOMEM;
-        FOREACH(unit, placer->units) {
-                DevicePlan *device = unit->device;
+        FOREACH(group, placer->groups) {
+                DevicePlan *device = group->device;
 
                 if (n == 0 || spreads[n - 1].device != device) {
-                        const DeviceRecord *record = records_device(&placer->world->state.records, device->device->id);
+                        const DeviceMemory *memory = memory_of_device(placer->memory, device->device);
 
-                        spreads[n++] = (DeviceSpread){ device, unit, .tier = unpack(device->choice.cpus),
-                                                       .settled = record->n_queues == device->n_queues &&
-                                                                  packed_equal(record->cpus, device->choice.cpus) };
+                        spreads[n++] = (DeviceSpread){ device, group, .tier = unpack(device->choice.cpus),
+                                                       .settled = memory->n_queues == device->n_queues &&
+                                                                  packed_equal(memory->cpus, device->choice.cpus) };
                 }
-                spreads[n - 1].end = unit + 1;
+                spreads[n - 1].end = group + 1;
         }
 
         while (n > 0) {

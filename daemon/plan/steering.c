@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-#include "plan/steering.h"
 #include "plan/cpus.h"
 
 /* The size that the kernel's scaling.rst suggests for a moderately loaded server. */
 #define SOCKET_FLOWS 32768U
 
 typedef struct Steerer {
-        const World *world;
+        const Inputs *inputs;
         const Topology *topology;
         Plan *plan;
         DevicePlan *device;
@@ -14,15 +13,18 @@ typedef struct Steerer {
         int first_queue; /* the device's number for the link's queue 0 */
 } Steerer;
 
-static int add_knob(Plan *plan, Knob knob, const char *value) {
-        return vector_append(&plan->knobs, knob) ?: replace_string(&plan->knobs.items[plan->knobs.n - 1].value, value);
+static int add_setting(SteeringSettings *settings, SteeringSetting setting, const char *value) {
+        setting.value = NULL;
+        if (vector_append(settings, setting) < 0)
+                return -ENOMEM;
+        return replace_string(&settings->items[settings->n - 1].value, value);
 }
 
 /* The link's queue that the interrupt serves, and the one CPU that it will be on; else -1. */
 static int planned_queue(const Steerer *steerer, const Irq *irq, unsigned n_queues, int *ret_cpu) {
         int queue = irq->queue - steerer->first_queue;
 
-        *ret_cpu = packed_single(plan_irq_cpus(steerer->plan, steerer->world, irq));
+        *ret_cpu = packed_single(plan_irq_cpus(steerer->plan, steerer->inputs, irq));
         return irq->role == IRQ_QUEUE && queue >= 0 && (unsigned) queue < n_queues &&
                                set_has(&steerer->topology->online, *ret_cpu)
                        ? queue
@@ -73,7 +75,7 @@ static int steer_transmit(const Steerer *steerer) {
                 SET_FOREACH(cpu, &topology->online)
                         if (queue_of[cpu] == queue + 1)
                                 set_add(&cpus, cpu);
-                if (add_knob(steerer->plan, (Knob){ KNOB_XPS, steerer->link->index, queue }, SET_LIST(cpus)) < 0)
+                if (add_setting(&steerer->plan->steering, (SteeringSetting){ STEERING_XPS, steerer->link->index, queue }, SET_LIST(cpus)) < 0)
                         return -ENOMEM;
         }
         return 0;
@@ -81,15 +83,14 @@ static int steer_transmit(const Steerer *steerer) {
 
 static int steer_receive(const Steerer *steerer, bool only_if_few_queues) {
         const Topology *topology = steerer->topology;
-        const Isolation *isolation = &steerer->world->host.isolation;
+        const Isolation *isolation = &steerer->inputs->host.isolation;
         const Choice *choice = &steerer->device->choice;
         unsigned n_queues = steerer->link->n_rx, flows = 1;
         Set local = topology_cpus_of_nodes(topology, topology_nodes_of_cpus(topology, unpack(choice->cpus))),
             serving = {}, cpus;
         char number[16];
-        int r = 0;
 
-        local = set_and(local, cpus_usable(steerer->world, steerer->plan, true, &(Choice){ .owner = choice->owner }));
+        local = set_and(local, cpus_usable(steerer->plan, true, &(Choice){ .owner = choice->owner }));
         /* The kernel would strip these from the mask. */
         local = set_minus(local, set_or(isolation->unscheduled, isolation->nohz_full));
         if (set_empty(local)) {
@@ -115,10 +116,14 @@ static int steer_receive(const Steerer *steerer, bool only_if_few_queues) {
                 flows *= 2;
         FORMAT(number, "%u", flows);
         for (int queue = 0; queue < (int) n_queues; queue++) {
-                r = r ?: add_knob(steerer->plan, (Knob){ KNOB_RPS, steerer->link->index, queue }, SET_LIST(cpus));
-                r = r ?: add_knob(steerer->plan, (Knob){ KNOB_QUEUE_FLOWS, steerer->link->index, queue }, number);
+                SteeringSettings *settings = &steerer->plan->steering;
+                int link = steerer->link->index;
+
+                if (add_setting(settings, (SteeringSetting){ STEERING_RPS, link, queue }, SET_LIST(cpus)) < 0 ||
+                    add_setting(settings, (SteeringSetting){ STEERING_QUEUE_FLOWS, link, queue }, number) < 0)
+                        return -ENOMEM;
         }
-        return r;
+        return 0;
 }
 
 static int steer_threads(const Steerer *steerer, const LinkSteering *steering) {
@@ -131,8 +136,8 @@ static int steer_threads(const Steerer *steerer, const LinkSteering *steering) {
                         if (queue >= 0 && queue == thread->queue && (*irq)->direction != DIRECTION_TX)
                                 cpus = set_of(cpu);
                 }
-                if (add_knob(steerer->plan,
-                             (Knob){ KNOB_NAPI_THREAD, steerer->link->index, thread->pid, thread->start },
+                if (add_setting(&steerer->plan->steering,
+                             (SteeringSetting){ STEERING_NAPI_THREAD, steerer->link->index, thread->pid, thread->start },
                              SET_LIST(cpus)) < 0)
                         return -ENOMEM;
         }
@@ -142,40 +147,89 @@ static int steer_threads(const Steerer *steerer, const LinkSteering *steering) {
 static int steer_link(const Steerer *steerer, const Settings *settings, const LinkSteering *steering) {
         int r = steer_threads(steerer, steering);
 
+        if (r < 0)
+                return r;
         if (settings->xps && steering->traffic_classes)
-                steerer->device->steering =
-                        "XPS is left alone: the interface has traffic classes, each with a map of its own";
+                steerer->device->steering = "XPS is left alone: the interface has traffic classes, each with a map of its own";
         else if (settings->xps && steerer->link->n_tx > 1)
-                r = r ?: steer_transmit(steerer);
-        if (settings->rps != RPS_NO)
-                r = r ?: steer_receive(steerer, settings->rps == RPS_AUTO);
-        return r;
+                r = steer_transmit(steerer);
+        if (r < 0)
+                return r;
+        return settings->rps == RPS_NO ? 0 : steer_receive(steerer, settings->rps == RPS_AUTO);
 }
 
-int plan_steering(const World *world, Plan *plan) {
+static int steer_device(const Planner *planner, DevicePlan *device) {
+        const Settings *settings = &inputs_match(planner->inputs, device->device)->settings;
+        Steerer steerer = { planner->inputs, planner->topology, planner->plan, device };
+
+        if (!settings_rule(settings) || !device->choice.cpus || device->held)
+                return 0;
+        FOREACH(link, device->device->links) {
+                const LinkSteering *steering = host_link_steering(&planner->inputs->host, *link);
+                int r;
+
+                steerer.link = *link;
+                r = steering ? steer_link(&steerer, settings, steering) : 0;
+                if (r < 0)
+                        return r;
+                steerer.first_queue += (int) MAX((*link)->n_rx, (*link)->n_tx);
+        }
+        return 0;
+}
+
+int plan_steering(const Planner *planner) {
+        SteeringSettings *settings = &planner->plan->steering;
         bool flows = false;
         char number[16];
-        int r = 0;
 
-        FOREACH(device, plan->devices) {
-                const DeviceMatch *match = world_match(world, device->device);
-                Steerer steerer = { world, &world->host.topology, plan, device };
+        FOREACH(device, planner->plan->devices) {
+                int r = steer_device(planner, device);
 
-                for (size_t i = 0; i < device->device->links.n && device->choice.cpus; i++) {
-                        const LinkSteering *steering;
-
-                        steerer.link = device->device->links.items[i];
-                        steering = host_link_steering(&world->host, steerer.link);
-                        if (steering && settings_rule(&match->settings) && !match->settings.ignore)
-                                r = r ?: steer_link(&steerer, &match->settings, steering);
-                        steerer.first_queue += (int) MAX(steerer.link->n_rx, steerer.link->n_tx);
-                }
+                if (r < 0)
+                        return r;
         }
 
-        FOREACH(knob, plan->knobs)
-                flows |= knob->kind == KNOB_QUEUE_FLOWS;
-        if (flows)
-                r = r ?: add_knob(plan, (Knob){ KNOB_SOCKET_FLOWS }, FORMAT(number, "%u", SOCKET_FLOWS));
-        vector_sort(&plan->knobs, knob_compare);
-        return r;
+        FOREACH(setting, *settings)
+                flows |= setting->kind == STEERING_QUEUE_FLOWS;
+        if (flows && add_setting(settings, (SteeringSetting){ STEERING_SOCKET_FLOWS }, FORMAT(number, "%u", SOCKET_FLOWS)) < 0)
+                return -ENOMEM;
+        vector_sort(settings, steering_setting_compare);
+
+        /* A driver may reset them at any time, and tell nobody. */
+        planner->plan->unsettled |= settings->n > 0;
+        return 0;
+}
+
+/* Whether it is still open what the link's rule asks for. */
+static bool is_undecided(const Planner *planner, const Link *link) {
+        const DeviceMatch *match = inputs_match(planner->inputs, link->device);
+
+        return match->pending || match->target.pending ||
+               (settings_rule(&match->settings) && !match->settings.ignore &&
+                !host_link_steering(&planner->inputs->host, link));
+}
+
+int plan_steering_restores(const Planner *planner) {
+        const Undo *undo = &planner->inputs->undo;
+        Plan *plan = planner->plan;
+        bool flows_kept = false;
+
+        /* The host's own setting sorts first, and stays for as long as any queue's does. */
+        for (size_t i = undo->steering.n; i-- > 0;) {
+                const SteeringSetting *original = &undo->steering.items[i].setting;
+                const Link *link = inventory_link_by_index(&planner->inputs->host.inventory, original->ifindex);
+                bool stays = vector_find(&plan->steering, original, steering_setting_compare);
+
+                if (original->kind == STEERING_SOCKET_FLOWS)
+                        stays |= flows_kept;
+                else if (link && !plan_reverts(plan) && is_undecided(planner, link)) {
+                        stays = true;
+                        flows_kept |= original->kind == STEERING_QUEUE_FLOWS;
+                } else
+                        stays |= !link;
+
+                if (!stays && add_setting(&plan->steering_restores, *original, original->value) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
 }

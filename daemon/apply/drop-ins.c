@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: MIT */
+#include <fcntl.h>
+
+#include "apply/apply.h"
+#include "apply/systemd.h"
+#include "base/log.h"
+#include "kernel/files.h"
+#include "workloads/units.h"
+
+#define FOLDER "run/systemd/system/%s.d"
+
+/* Returns 1 if the file has to be written. */
+static int differs(const Applier *applier, const DropIn *wanted) {
+        const DropIn *known = drop_ins_find(&applier->inputs->undo.drop_ins, wanted->unit);
+        _cleanup_free_ char *text = NULL;
+        int r;
+
+        if (!known || !streq(known->text, wanted->text))
+                return 1;
+        if (!applier->thorough)
+                return 0;
+        r = kernel_read_text(applier->inputs->host.kernel, &text, FOLDER "/" DROP_IN_NAME, wanted->unit);
+        return r < 0 ? r : !streq_ptr(text, wanted->text);
+}
+
+static int note_drop_ins(Applier *applier) {
+        Inputs *inputs = applier->inputs;
+
+        if (!(applier->plan->writes & WRITES_DROP_INS))
+                return 0;
+
+        FOREACH(wanted, applier->plan->drop_ins) {
+                int r = differs(applier, wanted);
+
+                if (r == 0)
+                        continue;
+                if (r < 0 || vector_append(&applier->drop_ins_to_write, wanted) < 0)
+                        return r < 0 ? r : -ENOMEM;
+                r = undo_note_drop_in(&inputs->undo, wanted);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static int remove_file(Applier *applier, const char *unit) {
+        const Kernel *kernel = applier->inputs->host.kernel;
+        char path[PATH_MAX];
+        int r;
+
+        if (!kernel_exists(kernel, "%s", FORMAT(path, FOLDER "/" DROP_IN_NAME, unit)))
+                return 0;
+        systemd_owe_reload(kernel);
+        r = kernel_remove(kernel, path, 0);
+        if (r < 0)
+                return r;
+
+        (void) kernel_remove(kernel, FORMAT(path, FOLDER, unit), AT_REMOVEDIR);
+        log_info("%s: removed its drop-in.", unit);
+        applier->drop_ins_changed = true;
+        return 0;
+}
+
+static void note_failure(Applier *applier, const char *unit, const char *verb, int error) {
+        applier->n_failed++;
+        if (applier->shortfalls)
+                shortfalls_add(applier->shortfalls, "%s: cannot %s its drop-in: %s", unit, verb, strerror(-error));
+        else
+                history_say_once(applier->history, LOG_WARNING, "%s: cannot %s its drop-in: %s", unit, verb, strerror(-error));
+}
+
+static int remove_drop_ins(Applier *applier) {
+        FOREACH(unit, applier->plan->drop_in_removals) {
+                int r = remove_file(applier, *unit);
+
+                if (r < 0)
+                        note_failure(applier, *unit, "remove", r);
+                else
+                        undo_forget_drop_in(&applier->inputs->undo, *unit);
+        }
+        return 0;
+}
+
+static int write_file(Applier *applier, const DropIn *drop_in) {
+        const Kernel *kernel = applier->inputs->host.kernel;
+        char path[PATH_MAX];
+        int r;
+
+        systemd_owe_reload(kernel);
+        r = kernel_replace_file(kernel, FORMAT(path, FOLDER "/" DROP_IN_NAME, drop_in->unit), drop_in->text);
+        if (r < 0)
+                return r;
+        log_info("%s: wrote a drop-in for its next start.", drop_in->unit);
+        applier->drop_ins_changed = true;
+
+        /* An instance that has a drop-in counts as installed. */
+        if (strchr(drop_in->unit, '@'))
+                inputs_mark(applier->inputs, STALE_UNITS);
+        return 0;
+}
+
+static int write_drop_ins(Applier *applier) {
+        FOREACH(slot, applier->drop_ins_to_write) {
+                const DropIn *drop_in = *slot;
+                int r = applier->store_error < 0 ? applier->store_error : write_file(applier, drop_in);
+
+                if (r >= 0)
+                        continue;
+                if (applier->store_error >= 0)
+                        note_failure(applier, drop_in->unit, "write", r);
+                /* One that cannot be brought up to date must at least do no harm. */
+                if (remove_file(applier, drop_in->unit) >= 0)
+                        undo_forget_drop_in(&applier->inputs->undo, drop_in->unit);
+        }
+        return 0;
+}
+
+const Actuator drop_in_actuator = { WRITES_DROP_INS | WRITES_REMOVALS, note_drop_ins, remove_drop_ins, write_drop_ins };

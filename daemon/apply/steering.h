@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* The actuator for steering settings. Their files wait for the kernel's network lock, which a NIC's reset
+ * can hold for a long time, so the work is a batch of plain values that a job can run. A setting takes two
+ * batches: the first reads its original, and the second, once that is stored, writes. */
+#pragma once
+
+#include <net/if.h>
+#include <stdatomic.h>
+
+#include "apply/history.h"
+
+typedef enum SteeringAction {
+        STEERING_READ,
+        STEERING_WRITE,
+        STEERING_RESTORE,
+} SteeringAction;
+
+typedef enum SteeringOutcome {
+        STEERING_NOT_TRIED,
+        STEERING_GONE,
+        STEERING_UNCHANGED,
+        STEERING_CHANGED,
+} SteeringOutcome;
+
+typedef struct SteeringStep {
+        SteeringAction action;
+        SteeringSetting setting; /* A read replaces its value. */
+        char link[IF_NAMESIZE];
+        int result; /* A SteeringOutcome, or an error. */
+} SteeringStep;
+
+typedef struct SteeringBatch {
+        VECTOR(SteeringStep) steps;
+        Cause cause;
+} SteeringBatch;
+
+typedef struct SteeringSummary {
+        unsigned n_originals, n_written, n_failed;
+} SteeringSummary;
+
+int steering_batch_make(const Inputs *inputs, const Plan *plan, SteeringBatch *ret);
+void steering_batch_done(SteeringBatch *batch);
+/* This blocks. */
+void steering_batch_run(SteeringBatch *batch, const Kernel *kernel, const atomic_bool *cancelled);
+/* Notes the originals that were read, forgets those that were restored, and tells of the writes. */
+int steering_batch_conclude(const SteeringBatch *batch, Inputs *inputs, History *history, Shortfalls *shortfalls,
+                            SteeringSummary *ret);

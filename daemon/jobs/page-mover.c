@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+#include "base/log.h"
+#include "jobs/workers.h"
+#include "kernel/pages.h"
+#include "plan/pages.h"
+
+/* A move that makes no step for this long is left to itself, and the next one goes ahead. */
+#define STUCK_AFTER (10 * USEC_PER_SEC)
+#define STUCK_MAX 16
+
+typedef struct ProcessIdentity {
+        pid_t pid;
+        uint64_t start;
+} ProcessIdentity;
+
+typedef struct MoveJob {
+        Job job;
+        uint64_t serial;
+        VECTOR(ProcessIdentity) processes;
+        PageTransfer transfer;
+        int error;
+} MoveJob;
+
+static void run(Job *job) {
+        MoveJob *own = (MoveJob *) job;
+
+        own->transfer.started = kernel_now(job->kernel);
+        FOREACH(process, own->processes) {
+                int r = process_move_pages(job->kernel, process->pid, process->start, &own->transfer);
+
+                if (r < 0)
+                        own->error = r;
+                if (r == -ENOMEM || r == -ECANCELED)
+                        break;
+        }
+}
+
+static void tell(const JobContext *context, const MoveJob *job, const PageMoveResult *result) {
+        const Workload *workload = workloads_find(&context->inputs->workloads, job->serial);
+        const WorkloadMemory *memory = memory_of_workload(context->memory, job->serial);
+
+        if (!workload || !memory || result->error == -ECANCELED)
+                return;
+        if (result->error < 0 && memory->pages.error >= 0)
+                log_warning_errno(result->error, "%s: its pages could not all be moved", WORKLOAD_TITLE(workload));
+        else if (result->moved_bytes >= PAGES_WORTH_MOVING)
+                log_info("%s: moved %s of its memory to node %s.", WORKLOAD_TITLE(workload),
+                         FORMAT_BYTES(result->moved_bytes), SET_LIST(job->transfer.nodes));
+}
+
+static void conclude(PageMover *mover, int error) {
+        const JobContext *context = mover->context;
+        const MoveJob *job = (MoveJob *) TAKE_PTR(mover->current);
+        PageMoveResult result = { job->transfer.moved_bytes, job->job.cancelled ? -ECANCELED : error };
+
+        tell(context, job, &result);
+        context->history->pages_moved += result.moved_bytes / (uint64_t) getpagesize();
+        plan_commit_pages_ended(context->memory, job->serial, &result, kernel_now(job->job.kernel));
+        inputs_mark(context->inputs, STALE_MEASUREMENTS);
+}
+
+static int finish(Job *job, void *userdata) {
+        PageMover *mover = userdata;
+
+        if (job == mover->current)
+                conclude(mover, ((MoveJob *) job)->error);
+        jobs_remove(&mover->stuck, job);
+        inputs_mark(mover->context->inputs, STALE_PLAN);
+        return 0;
+}
+
+static void free_job(Job *job) {
+        vector_done(&((MoveJob *) job)->processes);
+        free(job);
+}
+
+static const JobType move_job = { run, finish, free_job };
+
+static int start(PageMover *mover, const PageMove *move) {
+        MoveJob *job = calloc(1, sizeof(MoveJob));
+        int r = 0;
+
+        if (!job)
+                return -ENOMEM;
+        job->serial = move->service->workload->serial;
+        job->transfer = (PageTransfer){ unpack(move->service->page_nodes), &job->job.cancelled };
+        FOREACH(process, move->processes)
+                if (r >= 0)
+                        r = vector_append(&job->processes, ((ProcessIdentity){ (*process)->pid, (*process)->start }));
+        if (r >= 0)
+                r = job_start(mover->context->queue, &job->job, &move_job, mover);
+        if (r < 0) {
+                free_job(&job->job);
+                return r;
+        }
+
+        mover->current = &job->job;
+        mover->steps_seen = 0;
+        mover->progressed_at = job->job.started;
+        plan_commit_pages_started(mover->context->memory, move);
+        return 0;
+}
+
+static bool is_stuck(const PageMover *mover, const PageMove *move) {
+        FOREACH(job, mover->stuck)
+                if (((MoveJob *) *job)->serial == move->service->workload->serial)
+                        return true;
+        return false;
+}
+
+static bool is_wanted(const MoveJob *job, const Plan *plan) {
+        FOREACH(move, plan->page_moves)
+                if (move->service->workload->serial == job->serial && packed_is(move->service->page_nodes, &job->transfer.nodes))
+                        return true;
+        return false;
+}
+
+int page_mover_follow(PageMover *mover, const Plan *plan) {
+        if (mover->current && !is_wanted((MoveJob *) mover->current, plan))
+                mover->current->cancelled = true;
+        if (mover->current || !(plan->writes & WRITES_PAGES) || mover->stuck.n >= STUCK_MAX)
+                return 0;
+
+        FOREACH(move, plan->page_moves)
+                if (!is_stuck(mover, move))
+                        return start(mover, move);
+        return 0;
+}
+
+void page_mover_tend(PageMover *mover) {
+        Job *job = mover->current;
+        uint64_t steps;
+
+        if (!job)
+                return;
+        steps = ((MoveJob *) job)->transfer.steps;
+        if (steps != mover->steps_seen) {
+                mover->steps_seen = steps;
+                mover->progressed_at = kernel_now(job->kernel);
+        }
+        if (kernel_now(job->kernel) < page_mover_deadline(mover) || vector_append(&mover->stuck, job) < 0)
+                return;
+
+        conclude(mover, -EBUSY);
+        job->cancelled = true;
+}
+
+usec_t page_mover_deadline(const PageMover *mover) {
+        return mover->current ? mover->progressed_at + STUCK_AFTER : 0;
+}
+
+uint64_t page_mover_progress(const PageMover *mover, uint64_t *ret_bytes) {
+        const MoveJob *job = (MoveJob *) mover->current;
+
+        *ret_bytes = job ? job->transfer.moved_bytes : 0;
+        return job ? job->serial : 0;
+}

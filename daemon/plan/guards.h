@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The refusals that keep a rule from doing harm. A guard stops a move, and never undoes one. */
+#pragma once
+
+#include "plan/planner.h"
+
+typedef enum Admission {
+        HELD_BACK,
+        ADMITTED,
+} Admission;
+
+int service_warn(ServicePlan *service, const char *code, const char *format, ...) _printf_(3, 4);
+/* Those of the nodes that have memory, or else the nearest that do. */
+Set nodes_with_memory(const Topology *topology, Set nodes);
+
+/* These set the service's state and reason if its threads must stay for now. `demand` is the use, by CPU,
+ * of the services that are already admitted. */
+Admission guard_cpu_use(const Planner *planner, ServicePlan *service, const double *demand, double own_use);
+Admission guard_stuck_memory(const Planner *planner, ServicePlan *service, Set current_cpus);
+
+/* Returns an Admission for the pages, with a warning if they have to stay. */
+int guard_memory_fit(const Planner *planner, ServicePlan *service, const Set *nodes, uint64_t bytes);
+/* Settles the policy, with warnings. */
+int plan_memory_policy(const Planner *planner, ServicePlan *service);
+bool service_takes_drop_in(const ServicePlan *service);

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: MIT */
+/* Estimates what each interrupt costs, and decides which devices spill.
+ *
+ * The kernel tells how much time a CPU spends on interrupts, but not on which. Counts are a poor guide:
+ * under NAPI a saturated queue hardly interrupts at all. So a CPU's time is shared out by the logarithm
+ * of the rates, which takes every active queue seriously. */
+
+#include <math.h>
+
+#include "plan/cpus.h"
+#include "plan/domain.h"
+#include "plan/irqs.h"
+
+#define SECONDS_PER_INTERRUPT 1e-6F /* The least that one costs, where ticks miss the time. */
+#define SATURATED 0.85F
+#define CALM 0.6F
+/* A device that has to spill again within this many samples of its return stays away twice as long the
+ * next time, so that a load which comes and goes does not shuttle its queues between nodes. */
+#define RELAPSE_WITHIN 360
+#define RELAPSES_MAX 7U
+
+/* Each interrupt's load holds its weight until the CPU's sum of weights is known. */
+static void sum_weights(Placer *placer, float *weights) {
+        FOREACH(irq, placer->inputs->host.inventory.irqs) {
+                float rate = load_of_irq(&placer->inputs->host.load, irq->number).rate;
+                int cpu = rate > 1 && irq->mobility != MOBILITY_PER_CPU ? irq_serving_cpu(placer->topology, irq) : -1;
+
+                if (cpu < 0)
+                        continue;
+                weights[cpu] += placer_plan(placer, irq)->load = log2f(rate);
+                placer->cpus[cpu].load += rate * SECONDS_PER_INTERRUPT;
+        }
+}
+
+static void shift_load(CpuTally *cpu, float load) {
+        cpu->load += load;
+        cpu->measured += load;
+}
+
+static int estimate_loads(Placer *placer) {
+        _cleanup_free_ float *per_weight = calloc(placer->topology->n_cpus, sizeof(float));
+
+        if (!per_weight)
+                return -ENOMEM;
+        sum_weights(placer, per_weight);
+
+        SET_FOREACH(id, &placer->topology->online) {
+                CpuTally *cpu = &placer->cpus[id];
+
+                cpu->measured = load_of_cpu(&placer->inputs->host.load, id);
+                cpu->load = MAX(MIN(cpu->load, 1), cpu->measured);
+                per_weight[id] = per_weight[id] > 0 ? cpu->load / per_weight[id] : 0;
+        }
+
+        FOREACH(irq, placer->inputs->host.inventory.irqs) {
+                IrqPlan *plan = placer_plan(placer, irq);
+                int cpu = plan->load > 0 ? irq_serving_cpu(placer->topology, irq) : -1;
+
+                if (cpu < 0)
+                        continue;
+                plan->load *= per_weight[cpu];
+                /* In a rehearsal, the load goes along with the interrupt. */
+                if (placer_memory(placer, irq)->imagined) {
+                        shift_load(&placer->cpus[cpu], -plan->load);
+                        shift_load(&placer->cpus[placer_serving_cpu(placer, irq)], plan->load);
+                }
+        }
+        return 0;
+}
+
+float group_load(const Placer *placer, const IrqGroup *group) {
+        float load = 0;
+
+        for (unsigned i = 0; i < group->n_irqs; i++)
+                load += placer_plan(placer, group->irqs[i])->load;
+        return load;
+}
+
+static bool is_saturated(const Placer *placer, const Set *home) {
+        SET_FOREACH(cpu, home)
+                if (placer->cpus[cpu].measured < SATURATED)
+                        return false;
+        return true;
+}
+
+/* Whether the node could take back all that its devices have spilled. */
+static bool is_calm(const Placer *placer, int node, const Set *home) {
+        float load = 0;
+
+        SET_FOREACH(cpu, home)
+                load += placer->cpus[cpu].load;
+        FOREACH(group, placer->groups)
+                if (group->device->node == node && !set_has(home, placer_serving_cpu(placer, group->irqs[0])))
+                        load += group_load(placer, group);
+        return load < CALM * (float) set_count(*home);
+}
+
+static void advance_spill(SpillState *state, bool calls_for_change, unsigned sample) {
+        state->streak = calls_for_change ? state->streak + 1 : 0;
+        if (state->streak < (unsigned) LASTING << (state->spilled ? state->relapses : 0))
+                return;
+
+        state->streak = 0;
+        state->spilled = !state->spilled;
+        if (!state->spilled)
+                state->returned_at = sample;
+        else if (state->returned_at > 0 && sample < state->returned_at + RELAPSE_WITHIN)
+                state->relapses = MIN(state->relapses + 1, RELAPSES_MAX);
+        else
+                state->relapses = 0;
+}
+
+static int decide_spill(const Placer *placer, DevicePlan *device) {
+        const SpillState *before = &memory_of_device(placer->memory, device->device)->spill;
+        const Node *node = topology_node(placer->topology, device->node);
+        unsigned sample = placer->inputs->host.load.n_samples;
+        int first = packed_next(device->choice.cpus, -1);
+        SpillState *state = &device->spill_state;
+        Set usable, home, others;
+
+        if (!node || first < 0 || device->choice.hard || !packed_within(device->choice.cpus, &node->cpus) ||
+            inputs_match(placer->inputs, device->device)->settings.no_spill)
+                return 0;
+        *state = *before;
+        if (!state->spilled && state->streak == 0 && placer->cpus[first].measured < SATURATED)
+                return 0;
+
+        usable = cpus_usable(placer->plan, true, &device->choice);
+        home = set_and(domain_cpus(placer->topology, (Domain){ DOMAIN_NODE, node->id }), usable);
+        if (placer->plan->request.new_sample && sample > 1)
+                advance_spill(state, state->spilled ? is_calm(placer, node->id, &home) : is_saturated(placer, &home), sample);
+        if (before->spilled && !state->spilled)
+                FOREACH(irq, device->device->irqs)
+                        placer_plan(placer, *irq)->cause = CAUSE_LOAD;
+
+        others = domains_nearest(placer->topology, set_of(node->id), set_minus(usable, home));
+        state->spilled &= !set_empty(others);
+        placer->plan->unsettled |= state->spilled || state->streak > 0;
+        return state->spilled ? packed_store(&device->spill, others) : 0;
+}
+
+int weigh_load(Placer *placer) {
+        int r = estimate_loads(placer);
+
+        if (r < 0)
+                return r;
+        FOREACH(device, placer->plan->devices) {
+                for (int cpu = -1; (cpu = packed_next(device->choice.cpus, cpu)) >= 0;)
+                        device->load += placer->cpus[cpu].load;
+                r = decide_spill(placer, device);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}

@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/threads.h"
+#include "plan/domain.h"
+#include "plan/guards.h"
+
+/* Below this, a process's pages are not worth a second look. */
+#define RESIDENT_WORTH_MOVING (4 * MIB)
+
+/* The part of one domain that `spread` deals threads out to. */
+typedef struct Slot {
+        int core; /* Its first. */
+        const PackedSet *cpus;
+        unsigned n_threads;
+} Slot;
+
+typedef struct Dealer {
+        ThreadList *list;
+        unsigned *n_dealt;
+        VECTOR(Slot) slots;
+} Dealer;
+
+static void dealer_done(Dealer *dealer) {
+        vector_done(&dealer->slots);
+}
+
+void thread_list_done(ThreadList *list) {
+        vector_done(&list->threads);
+}
+
+Guard thread_guard(const Workload *workload, const Process *process, const Thread *thread) {
+        if (process->cgroup->cpuset && packed_equal(process->cgroup->cpuset, thread->affinity))
+                return GUARD_CPUSET;
+        return workload->own_placement ? GUARD_UNIT_SETTINGS : GUARD_PINNED;
+}
+
+int thread_list_gather(ThreadList *list, ServicePlan *service) {
+        const Workload *workload = service->workload;
+
+        *list = (ThreadList){ service, unpack(service->choice.cpus) };
+        service->n_threads = service->n_pinned = service->n_off_target = 0;
+
+        FOREACH(process, workload->processes)
+                FOREACH(thread, (*process)->threads) {
+                        if (thread_workload(*process, thread) != workload)
+                                continue;
+
+                        bool pinned = thread->owner == MASK_PINNED &&
+                                      !(workload->settings.force & thread_guard(workload, *process, thread));
+
+                        if (vector_append(&list->threads, ((PlannedThread){ *process, thread, pinned, -1 })) < 0)
+                                return -ENOMEM;
+                        service->n_threads++;
+                        service->n_pinned += pinned;
+                        service->n_off_target += service->choice.cpus && !packed_within(thread->affinity, &list->cpus);
+                }
+        return 0;
+}
+
+/* The plan owns the mask. NULL without memory. */
+static const PackedSet *keep_mask(Plan *plan, Set cpus) {
+        PackedSet **slot = vector_push(&plan->thread_masks);
+
+        return slot && packed_store(slot, cpus) >= 0 ? *slot : NULL;
+}
+
+static int make_slots(const Planner *planner, Dealer *dealer) {
+        static const DomainKind kinds[] = {
+                [SPREAD_NO] = DOMAIN_MACHINE, [SPREAD_CORE] = DOMAIN_CORE, [SPREAD_NODE] = DOMAIN_NODE
+        };
+        DomainKind kind = kinds[dealer->list->service->workload->settings.spread];
+        Set left = dealer->list->cpus, cpus;
+
+        while (domain_take(planner->topology, kind, &left, &cpus)) {
+                Slot slot = { domain_of(planner->topology, DOMAIN_CORE, set_first(cpus)).id, keep_mask(planner->plan, cpus) };
+
+                if (!slot.cpus || vector_append(&dealer->slots, slot) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+static void take_slot(Dealer *dealer, PlannedThread *thread, Slot *slot) {
+        thread->slot = (int) (slot - dealer->slots.items);
+        slot->n_threads++;
+        dealer->n_dealt[slot->core] += dealer->slots.n > 1;
+}
+
+/* A thread that has pinned itself to a core occupies it all the same. */
+static bool occupies(const PlannedThread *planned, const Slot *slot, unsigned most) {
+        const Thread *thread = planned->thread;
+
+        if (planned->pinned)
+                return packed_has(slot->cpus, packed_single(thread->affinity));
+        return slot->n_threads < most &&
+               packed_equal(slot->cpus, thread->owner == MASK_OURS ? thread->provenance->given : thread->affinity);
+}
+
+static Slot *emptiest_slot(const Dealer *dealer) {
+        Slot *best = dealer->slots.items;
+
+        FOREACH(slot, dealer->slots)
+                if ((COMPARE(slot->n_threads, best->n_threads)
+                             ?: COMPARE(dealer->n_dealt[slot->core], dealer->n_dealt[best->core])) < 0)
+                        best = slot;
+        return best;
+}
+
+static void deal_threads(Dealer *dealer) {
+        unsigned most = DIV_ROUND_UP(dealer->list->threads.n, dealer->slots.n);
+
+        for (int pinned = true; pinned >= false; pinned--)
+                FOREACH(thread, dealer->list->threads)
+                        FOREACH(slot, dealer->slots)
+                                if (thread->pinned == pinned && thread->slot < 0 && occupies(thread, slot, most))
+                                        take_slot(dealer, thread, slot);
+
+        FOREACH(thread, dealer->list->threads)
+                if (!thread->pinned && thread->slot < 0)
+                        take_slot(dealer, thread, emptiest_slot(dealer));
+}
+
+/* A cpuset narrows what is asked for, and the thread is then as far there as it can be. */
+static bool is_in_place(const ProcessTable *table, const PlannedThread *planned, const PackedSet *cpus) {
+        Set allowed;
+
+        if (packed_equal(cpus, planned->thread->affinity))
+                return true;
+        if (!planned->process->cgroup->cpuset)
+                return false;
+        allowed = process_allowed_cpus(table, planned->process);
+        return mask_shows_as(cpus, planned->thread->affinity, &allowed);
+}
+
+int plan_thread_moves(const Planner *planner, ThreadList *list, unsigned *n_dealt) {
+        _cleanup_(dealer_done) Dealer dealer = { list, n_dealt };
+        const ProcessTable *table = &planner->inputs->workloads.table;
+        ServicePlan *service = list->service;
+        bool anywhere, brings_memory = false;
+        int r;
+
+        r = make_slots(planner, &dealer);
+        if (r < 0 || dealer.slots.n == 0)
+                return r;
+        deal_threads(&dealer);
+
+        if (service->workload->settings.spread == SPREAD_CORE && list->threads.n > dealer.slots.n) {
+                r = service_warn(service, "no-room", "%zu threads share %zu core%s", list->threads.n, dealer.slots.n,
+                                 plural(dealer.slots.n));
+                if (r < 0)
+                        return r;
+        }
+
+        /* To a thread that may run anywhere, "anywhere" is no news. */
+        anywhere = dealer.slots.n == 1 && !service->choice.hard && set_within(table->cpus.unpinned, list->cpus);
+        FOREACH(planned, list->threads) {
+                if (planned->pinned || (anywhere && planned->thread->owner == MASK_DEFAULT))
+                        continue;
+
+                const PackedSet *cpus = dealer.slots.items[planned->slot].cpus;
+
+                if (is_in_place(table, planned, cpus))
+                        continue;
+                if (vector_append(&planner->plan->thread_moves,
+                                  ((ThreadMove){ planned->process, planned->thread, service, cpus })) < 0)
+                        return -ENOMEM;
+                service->n_moves++;
+                brings_memory |= planned->process->resident >= RESIDENT_WORTH_MOVING && planned->thread->refusal == 0;
+        }
+        return brings_memory;
+}
+
+static int release_thread(const Planner *planner, Process *process, Thread *thread) {
+        const ProcessTable *table = &planner->inputs->workloads.table;
+        ThreadMove move = { process, thread, .cpus = thread->provenance->original };
+
+        if (!set_overlaps(unpack(move.cpus), process_allowed_cpus(table, process))) {
+                move.inexact = true;
+                move.cpus = keep_mask(planner->plan, table->cpus.possible);
+        }
+        return move.cpus ? vector_append(&planner->plan->thread_moves, move) : -ENOMEM;
+}
+
+int plan_releases(const Planner *planner) {
+        FOREACH(process, planner->inputs->workloads.table.processes)
+                FOREACH(thread, (*process)->threads) {
+                        const Workload *workload;
+                        int r;
+
+                        if (thread->owner != MASK_OURS)
+                                continue;
+                        workload = plan_reverts(planner->plan) ? NULL : thread_workload(*process, thread);
+                        r = workload && !workload->settings.ignore ? 0 : release_thread(planner, *process, thread);
+                        if (r < 0)
+                                return r;
+                }
+        return 0;
+}

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: MIT */
+#include "undo/drop-ins.h"
+#include "undo/undo.h"
+
+static int compare_drop_in(const void *unit, const void *drop_in) {
+        return strcmp(unit, ((const DropIn *) drop_in)->unit);
+}
+
+static int compare_start_mask(const void *unit, const void *mask) {
+        return strcmp(unit, ((const StartMask *) mask)->unit);
+}
+
+static void drop_in_done(DropIn *drop_in) {
+        free(drop_in->unit);
+        free(drop_in->text);
+        free(drop_in->cpus);
+        free(drop_in->nodes);
+}
+
+static void start_mask_done(StartMask *mask) {
+        free(mask->unit);
+        free(mask->cpus);
+}
+
+const DropIn *drop_ins_find(const DropIns *drop_ins, const char *unit) {
+        return vector_find(drop_ins, unit, compare_drop_in);
+}
+
+int drop_ins_put(DropIns *drop_ins, const DropIn *drop_in) {
+        _cleanup_(drop_in_done) DropIn copy = { .unit = strdup(drop_in->unit), .text = strdup(drop_in->text) };
+        DropIn *slot = vector_find(drop_ins, drop_in->unit, compare_drop_in);
+
+        if (!copy.unit || !copy.text || packed_store(&copy.cpus, unpack(drop_in->cpus)) < 0 ||
+            packed_store(&copy.nodes, unpack(drop_in->nodes)) < 0)
+                return -ENOMEM;
+        if (!slot)
+                slot = vector_insert(drop_ins, vector_bound(drop_ins, drop_in->unit, compare_drop_in));
+        if (!slot)
+                return -ENOMEM;
+
+        drop_in_done(slot);
+        *slot = TAKE_STRUCT(copy);
+        return 0;
+}
+
+void drop_ins_remove(DropIns *drop_ins, const DropIn *drop_in) {
+        size_t index = drop_in - drop_ins->items;
+
+        drop_in_done(&drop_ins->items[index]);
+        vector_remove(drop_ins, index);
+}
+
+void drop_ins_done(DropIns *drop_ins) {
+        FOREACH(drop_in, *drop_ins)
+                drop_in_done(drop_in);
+        vector_done(drop_ins);
+}
+
+/* Retires the unit's masks other than `current`. Returns whether that one is there. */
+static bool retire_masks(Undo *undo, const char *unit, const PackedSet *current) {
+        bool found = false;
+
+        for (size_t i = vector_bound(&undo->start_masks, unit, compare_start_mask);
+             i < undo->start_masks.n && streq(undo->start_masks.items[i].unit, unit); i++) {
+                StartMask *mask = &undo->start_masks.items[i];
+
+                mask->retired = !current || !packed_equal(mask->cpus, current);
+                found |= !mask->retired;
+        }
+        return found;
+}
+
+int undo_note_start_mask(Undo *undo, const char *unit, const PackedSet *cpus, bool retired) {
+        _cleanup_(start_mask_done) StartMask mask = { .unit = strdup(unit), .retired = retired };
+        StartMask *slot;
+
+        if (!mask.unit || packed_store(&mask.cpus, unpack(cpus)) < 0)
+                return -ENOMEM;
+        slot = vector_insert(&undo->start_masks, vector_bound(&undo->start_masks, unit, compare_start_mask));
+        if (!slot)
+                return -ENOMEM;
+        *slot = TAKE_STRUCT(mask);
+        return 0;
+}
+
+int undo_note_drop_in(Undo *undo, const DropIn *drop_in) {
+        const DropIn *known = drop_ins_find(&undo->drop_ins, drop_in->unit);
+        int r;
+
+        if (known && streq(known->text, drop_in->text))
+                return 0;
+
+        /* Even an empty mask has a meaning: it keeps an instance from going by its template's. */
+        r = retire_masks(undo, drop_in->unit, drop_in->cpus)
+                    ? 0
+                    : undo_note_start_mask(undo, drop_in->unit, drop_in->cpus, false);
+        if (r < 0)
+                return r;
+        undo->dirty = true;
+        return drop_ins_put(&undo->drop_ins, drop_in);
+}
+
+void undo_forget_drop_in(Undo *undo, const char *unit) {
+        const DropIn *known = drop_ins_find(&undo->drop_ins, unit);
+
+        if (!known)
+                return;
+        (void) retire_masks(undo, unit, NULL);
+        drop_ins_remove(&undo->drop_ins, known);
+        undo->dirty = true;
+}
+
+bool undo_has_retired_masks(const Undo *undo) {
+        FOREACH(mask, undo->start_masks)
+                if (mask->retired)
+                        return true;
+        return false;
+}
+
+void undo_forget_retired_masks(Undo *undo) {
+        size_t kept = 0;
+
+        FOREACH(mask, undo->start_masks)
+                if (mask->retired)
+                        start_mask_done(mask);
+                else
+                        undo->start_masks.items[kept++] = *mask;
+        undo->dirty |= kept < undo->start_masks.n;
+        undo->start_masks.n = kept;
+}
+
+void start_masks_done(StartMasks *masks) {
+        FOREACH(mask, *masks)
+                start_mask_done(mask);
+        vector_done(masks);
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+/* What has to outlast the daemon: the originals, the registrations, and whether it is paused.
+ *
+ * Everyone may read an Undo, and only this layer's functions change it, so it knows when the state file
+ * is behind. An original is noted, then stored, and only then is its setting written. It is kept until
+ * the setting has been restored, or no longer exists. The originals of threads travel with the threads
+ * (workloads/provenance.h), and are stored from there. */
+#pragma once
+
+#include <json.h>
+
+#include "host/inventory.h"
+#include "host/steering.h"
+#include "irqbalance/script.h"
+#include "irqbalance/settings.h"
+#include "undo/drop-ins.h"
+#include "workloads/descent.h"
+
+#define STATE_DIRECTORY "run/numatune"
+#define PID_PATH STATE_DIRECTORY "/pid"
+
+typedef struct IrqRecord {
+        unsigned number;
+        bool original_stored;
+        bool foreign; /* `placed` is somebody else's choice. */
+        uint64_t generation;
+        uint64_t serial; /* It tells this interrupt from a later one with the same number. */
+        char *device;
+        PackedSet *original; /* As we first found it. */
+        PackedSet *placed;   /* What we wrote or accepted. */
+        Probe probe;
+        ScriptVerdict script;
+} IrqRecord;
+
+/* What a device's queues were last spread for. */
+typedef struct DeviceRecord {
+        char *id;
+        PackedSet *cpus;
+        unsigned n_queues;
+        bool spilled;
+} DeviceRecord;
+
+typedef struct SteeringOriginal {
+        SteeringSetting setting; /* It comes first, so that steering_setting_compare() sorts these too. */
+        char *device;            /* The PCI function behind the interface, or NULL. */
+        bool stored;
+} SteeringOriginal;
+
+typedef struct Registration {
+        Rule *rule;
+        Strings options;
+} Registration;
+
+typedef struct Undo {
+        VECTOR(IrqRecord) irqs;       /* After undo_follow_inventory(), like Inventory.irqs. */
+        VECTOR(DeviceRecord) devices; /* By id. */
+        VECTOR(SteeringOriginal) steering;
+        DropIns drop_ins;       /* Those that may be on disk. */
+        StartMasks start_masks; /* Theirs, and those of the drop-ins that PID 1 may still go by. */
+        VECTOR(Registration) registrations;
+        IrqbalanceRequest irqbalance;
+        char *script; /* The policy script behind the records' verdicts. */
+        bool paused;
+        bool halted; /* By stopping irqbalance.service. */
+
+        json_object *unknown; /* What a later release has stored, in the shape of the state file. */
+        uint64_t last_serial;
+        bool dirty;
+        uint64_t stored_changes; /* ProcessTable.n_stored_changes, as of the last store. */
+} Undo;
+
+void undo_done(Undo *undo);
+void undo_set_mode(Undo *undo, bool paused, bool halted);
+
+void undo_devices_done(Undo *undo);
+/* Drops the records of what has gone, adds new ones, and tells each interrupt what an earlier probe found. */
+int undo_follow_inventory(Undo *undo, Inventory *inventory);
+int undo_note_irq_original(Undo *undo, size_t index, const PackedSet *affinity);
+void undo_forget_irq_original(Undo *undo, size_t index);
+int undo_note_irq_placement(Undo *undo, size_t index, const PackedSet *placed, bool foreign);
+void undo_note_irq_probe(Undo *undo, size_t index, Probe probe);
+void undo_note_irq_verdict(Undo *undo, size_t index, ScriptVerdict verdict);
+const DeviceRecord *undo_find_device(const Undo *undo, const char *id);
+int undo_note_device(Undo *undo, const DeviceRecord *record);
+
+static inline const IrqRecord *undo_irq(const Undo *undo, const Inventory *inventory, const Irq *irq) {
+        return &undo->irqs.items[irq - inventory->irqs.items];
+}
+
+const SteeringOriginal *undo_find_steering(const Undo *undo, const SteeringSetting *setting);
+/* Does nothing if the setting has an original already. */
+int undo_note_steering(Undo *undo, const SteeringSetting *original, const char *device);
+void undo_forget_steering(Undo *undo, const SteeringSetting *setting);
+
+/* A drop-in's original is its absence, so this comes before the file is written. */
+int undo_note_drop_in(Undo *undo, const DropIn *drop_in);
+void undo_forget_drop_in(Undo *undo, const char *unit);
+int undo_note_start_mask(Undo *undo, const char *unit, const PackedSet *cpus, bool retired);
+bool undo_has_retired_masks(const Undo *undo);
+void start_masks_done(StartMasks *masks);
+/* For when PID 1 has reloaded, and the processes have been read since. */
+void undo_forget_retired_masks(Undo *undo);
+
+/* A `pid` of 0 registers the unit `name`. Replaces a registration of the same thing. Gives -EINVAL with a reason. */
+int undo_register(Undo *undo, const IdSpaces *ids, const char *name, pid_t pid, uint64_t start, const Strings *options,
+                  Reason *why);
+/* Takes a unit's name with or without .service, or a PID. */
+const Registration *undo_find_registration(const Undo *undo, const char *name);
+void undo_unregister(Undo *undo, const Registration *registration);
+
+/* Takes the request. NULL drops the one that there is. */
+void undo_set_irqbalance_request(Undo *undo, IrqbalanceRequest *request);
+/* The verdicts of another script are forgotten. */
+int undo_set_script(Undo *undo, const char *path);
+void undo_ask_script_again(Undo *undo);

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+#include "workloads/match.h"
+#include "kernel/process.h"
+#include "workloads/cgroup.h"
+#include "workloads/units.h"
+
+void cgroup_units_init(CgroupUnits *units, const char *path) {
+        size_t length = 0;
+
+        units->path = path;
+        units->n = 0;
+        while (units->n < ELEMENTSOF(units->units) && cgroup_next_unit(path, &length, units->units[units->n].name))
+                units->units[units->n++].length = length;
+}
+
+const char *cgroup_units_innermost(const CgroupUnits *units, size_t length) {
+        for (size_t i = units->n; i-- > 0;)
+                if (units->units[i].length <= length)
+                        return units->units[i].name;
+        return NULL;
+}
+
+/* The length of the outermost cgroup that the glob names, by its path or by its last part; else 0. */
+static size_t match_path(const char *pattern, const char *cgroup) {
+        char path[PATH_MAX], trimmed[PATH_MAX];
+
+        pattern = startswith(pattern, "/sys/fs/cgroup/") ?: pattern;
+        FORMAT(trimmed, "%s", pattern + strspn(pattern, "/"));
+        if (endswith(trimmed, "/"))
+                trimmed[strlen(trimmed) - 1] = '\0';
+        if (!trimmed[0])
+                return strlen("/");
+
+        for (size_t length = 0; cgroup[length] && cgroup[length + 1];) {
+                length += 1 + strcspn(cgroup + length + 1, "/");
+                FORMAT(path, "%.*s", (int) length, cgroup);
+                if (glob_matches(trimmed, strchr(pattern, '/') ? path + 1 : last_component(path)))
+                        return length;
+        }
+        return 0;
+}
+
+bool rule_matches_unit(const Rule *rule, const char *unit) {
+        const char *pattern = rule->match.unit;
+        char template[NAME_MAX + 1];
+
+        if (!pattern)
+                return false;
+        return glob_matches(pattern, unit) ||
+               (unit_is_template(pattern) && unit_template(unit, template) && streq(pattern, template));
+}
+
+size_t rule_match_cgroup(const Rule *rule, const CgroupUnits *units) {
+        size_t length = rule->match.cgroup ? match_path(rule->match.cgroup, units->path) : strlen(units->path);
+
+        if (length == 0 || !rule->match.unit)
+                return length;
+        for (size_t i = units->n; i-- > 0;)
+                if (rule_matches_unit(rule, units->units[i].name))
+                        return units->units[i].length;
+        return 0;
+}
+
+/* The kernel cuts a name at 15 bytes, which a rule need not know. */
+static bool name_matches(const char *pattern, const char *name) {
+        return glob_matches(pattern, name) || (strlen(name) == COMM_LENGTH && strncmp(pattern, name, COMM_LENGTH) == 0);
+}
+
+bool rule_matches_thread(const Rule *rule, const char *name) {
+        return !rule->match.threads || name_matches(rule->match.threads, name);
+}
+
+bool rule_is_founded_by(const Rule *rule, pid_t pid, uint64_t start, const char *name) {
+        if (rule->match.pid > 0)
+                return rule->match.pid == pid && rule->match.pid_start == start;
+        return rule->match.process && name_matches(rule->match.process, name);
+}
+
+bool rule_covers_threads(const Rule *outer, const Rule *inner) {
+        return !outer->match.threads || streq_ptr(outer->match.threads, inner->match.threads);
+}

@@ -1,0 +1,342 @@
+/* SPDX-License-Identifier: MIT */
+#include <assert.h>
+
+#include "workloads/processes.h"
+#include "workloads/cgroup.h"
+
+static int compare_process(const void *pid, const void *process) {
+        return COMPARE(*(const pid_t *) pid, (*(Process *const *) process)->pid);
+}
+
+static int compare_thread(const void *tid, const void *thread) {
+        return COMPARE(*(const pid_t *) tid, ((const Thread *) thread)->tid);
+}
+
+static int compare_cgroup(const void *path, const void *cgroup) {
+        return strcmp(path, (*(Cgroup *const *) cgroup)->path);
+}
+
+static void thread_done(Thread *thread) {
+        free(thread->affinity);
+        provenance_unref(thread->provenance);
+}
+
+void thread_reset(Thread *thread) {
+        thread_done(thread);
+        *thread = (Thread){ .tid = thread->tid, .stale = true };
+}
+
+Thread *process_find_thread(const Process *process, pid_t tid) {
+        return vector_find(&process->threads, &tid, compare_thread);
+}
+
+Thread *process_mark_thread(Process *process, pid_t tid) {
+        Thread *thread = process_find_thread(process, tid);
+
+        if (!thread)
+                thread = vector_insert(&process->threads, vector_bound(&process->threads, &tid, compare_thread));
+        if (!thread)
+                return NULL;
+        thread->tid = tid;
+        thread->stale = process->stale = true;
+        return thread;
+}
+
+static void process_done(Process *process) {
+        FOREACH(thread, process->threads)
+                thread_done(thread);
+        vector_done(&process->threads);
+        vector_done(&process->workloads);
+        strings_done(&process->lineages);
+        provenance_unref(process->stored);
+        if (process->cgroup)
+                process->cgroup->n_processes--;
+}
+
+void process_reset(Process *process) {
+        process_done(process);
+        *process = (Process){ .pid = process->pid, .fresh = true, .stale = true, .relist = true, .unmatched = true };
+}
+
+static void cgroup_free(Cgroup *cgroup) {
+        free(cgroup->path);
+        free(cgroup->cpuset);
+        free(cgroup);
+}
+
+DEFINE_CLEANUP(Cgroup *, cgroup_free)
+
+void process_table_done(ProcessTable *table) {
+        FOREACH(process, table->processes) {
+                process_done(*process);
+                free(*process);
+        }
+        FOREACH(cgroup, table->cgroups)
+                cgroup_free(*cgroup);
+        vector_done(&table->processes);
+        vector_done(&table->cgroups);
+}
+
+Process *process_table_find(const ProcessTable *table, pid_t pid) {
+        Process **found = vector_find(&table->processes, &pid, compare_process);
+
+        return found ? *found : NULL;
+}
+
+Process *process_table_mark(ProcessTable *table, pid_t pid) {
+        _cleanup_free_ Process *fresh = NULL;
+        Process **slot, *known = process_table_find(table, pid);
+
+        if (known) {
+                known->stale = true;
+                return known;
+        }
+
+        fresh = calloc(1, sizeof(Process));
+        if (!fresh)
+                return NULL;
+        slot = vector_insert(&table->processes, vector_bound(&table->processes, &pid, compare_process));
+        if (!slot)
+                return NULL;
+        fresh->pid = pid;
+        process_reset(fresh);
+        return *slot = TAKE_PTR(fresh);
+}
+
+void process_table_mark_all(ProcessTable *table) {
+        FOREACH(process, table->processes)
+                (*process)->stale = (*process)->relist = true;
+}
+
+static int ensure_cgroup(ProcessTable *table, const char *path, Cgroup **ret) {
+        _cleanup_(cgroup_freep) Cgroup *cgroup = NULL;
+        Cgroup **slot = vector_find(&table->cgroups, path, compare_cgroup);
+
+        if (!slot) {
+                cgroup = calloc(1, sizeof(Cgroup));
+                if (!cgroup || replace_string(&cgroup->path, path) < 0)
+                        return -ENOMEM;
+                slot = vector_insert(&table->cgroups, vector_bound(&table->cgroups, path, compare_cgroup));
+                if (!slot)
+                        return -ENOMEM;
+                *slot = TAKE_PTR(cgroup);
+        }
+        *ret = *slot;
+        return 0;
+}
+
+int process_set_cgroup(ProcessTable *table, Process *process, const char *path) {
+        Cgroup *cgroup;
+        int r;
+
+        if (process->cgroup && streq(process->cgroup->path, path))
+                return 0;
+        r = ensure_cgroup(table, path, &cgroup);
+        if (r < 0)
+                return r;
+
+        if (process->cgroup)
+                process->cgroup->n_processes--;
+        process->cgroup = cgroup;
+        cgroup->n_processes++;
+
+        /* A lineage ends at the cgroup's edge, and the new cgroup may have another cpuset. */
+        strings_done(&process->lineages);
+        process->unmatched = process->relist = true;
+        return 0;
+}
+
+int cgroup_refresh(ProcessTable *table, Cgroup *cgroup, const Kernel *kernel) {
+        Set cpus = {};
+        int r;
+
+        if (cgroup->read_in == table->n_refreshes)
+                return 0;
+        r = cgroup_read_cpuset(kernel, cgroup->path, "cpus", &cpus);
+        if (r < 0)
+                return r;
+
+        if (r == FACT_ABSENT || set_empty(cpus)) {
+                if (cgroup->cpuset)
+                        cgroup->changed_in = table->n_refreshes;
+                free(TAKE_PTR(cgroup->cpuset));
+        } else if (!packed_is(cgroup->cpuset, &cpus)) {
+                if (packed_store(&cgroup->cpuset, cpus) < 0)
+                        return -ENOMEM;
+                cgroup->changed_in = table->n_refreshes;
+        }
+        cgroup->read_in = table->n_refreshes;
+        return 0;
+}
+
+Set process_allowed_cpus(const ProcessTable *table, const Process *process) {
+        return process->cgroup && process->cgroup->cpuset ? set_and(unpack(process->cgroup->cpuset), table->cpus.online)
+                                                          : table->cpus.allowed;
+}
+
+int process_refresh(ProcessTable *table, Process *process, const Kernel *kernel) {
+        char cgroup[PATH_MAX];
+        ProcessStat stat;
+        int r;
+
+        /* The leader's own file will do: the process's would add up the times of all of its threads. */
+        r = thread_read(kernel, process->pid, process->pid, &stat);
+        if (r < 0)
+                return r;
+        process->gone = r == FACT_ABSENT || stat.kernel || process->pid == 1;
+        if (process->gone)
+                return 0;
+
+        r = process_read_cgroup(kernel, process->pid, cgroup);
+        if (r < 0)
+                return r;
+
+        if (process->start != 0 && process->start != stat.start) {
+                process_reset(process);
+                table->n_changes++;
+                table->n_stored_changes++;
+        }
+        if (!streq(process->name, stat.name))
+                process->unmatched = true;
+        if (!process->birth_heard)
+                process->parent = stat.parent;
+        process->start = stat.start;
+        process->resident = stat.resident;
+        FORMAT(process->name, "%s", stat.name);
+
+        /* One that is on its way out has no cgroup to show. */
+        if (process->cgroup && (r == FACT_ABSENT || (stat.zombie && streq(cgroup, "/"))))
+                return 0;
+        return process_set_cgroup(table, process, cgroup);
+}
+
+static int refresh_thread(ProcessTable *table, const Process *process, Thread *thread, const Kernel *kernel) {
+        ProcessStat stat;
+        Set affinity;
+        int r;
+
+        r = thread_read(kernel, process->pid, thread->tid, &stat);
+        if (r == FACT_FOUND)
+                r = stat.zombie ? FACT_ABSENT : thread_get_affinity(kernel, process->pid, thread->tid, &affinity);
+        if (r < 0)
+                return r;
+        if (r == FACT_ABSENT) {
+                thread->exited = true;
+                return 0;
+        }
+
+        if (thread->start != 0 && thread->start != stat.start)
+                thread_reset(thread);
+        if (!thread->affinity || !packed_is(thread->affinity, &affinity)) {
+                if (packed_store(&thread->affinity, affinity) < 0)
+                        return -ENOMEM;
+                thread->changed = true;
+        }
+        if (strncmp(thread->name, stat.name, COMM_LENGTH) != 0 && process->workloads.n > 0)
+                table->n_changes++;
+
+        FORMAT(thread->name, "%.*s", COMM_LENGTH, stat.name);
+        thread->start = stat.start;
+        thread->running = stat.running;
+        return 0;
+}
+
+static int relist_threads(Process *process, const Kernel *kernel) {
+        _cleanup_(pids_done) Pids tids = {};
+        int r;
+
+        r = threads_read_stamp(kernel, process->pid, &process->threads_stamp);
+        if (r < 0)
+                return r;
+        r = threads_list(kernel, process->pid, &tids);
+        if (r < 0)
+                return r;
+
+        FOREACH(thread, process->threads)
+                thread->stale = true;
+        FOREACH(tid, tids)
+                if (!process_mark_thread(process, *tid))
+                        return -ENOMEM;
+        process->relist = false;
+        return 0;
+}
+
+int process_refresh_threads(ProcessTable *table, Process *process, const Kernel *kernel) {
+        int r;
+
+        assert(process->cgroup);
+
+        r = cgroup_refresh(table, process->cgroup, kernel);
+        if (r < 0)
+                return r;
+        if (process->relist || process->cgroup->changed_in == table->n_refreshes) {
+                r = relist_threads(process, kernel);
+                if (r < 0)
+                        return r;
+        }
+
+        FOREACH(thread, process->threads) {
+                if (!thread->stale || thread->exited)
+                        continue;
+                r = refresh_thread(table, process, thread, kernel);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+bool process_matters(const Process *process) {
+        if (process->gone)
+                return false;
+        FOREACH(thread, process->threads)
+                if (!thread->exited && (process->workloads.n > 0 || thread->provenance))
+                        return true;
+        return false;
+}
+
+/* Returns whether any went. */
+static bool prune_threads(Process *process) {
+        size_t kept = 0, before = process->threads.n;
+
+        FOREACH(thread, process->threads)
+                if (thread->exited)
+                        thread_done(thread);
+                else
+                        process->threads.items[kept++] = *thread;
+        process->threads.n = kept;
+        return kept < before;
+}
+
+static void prune_cgroups(ProcessTable *table) {
+        size_t kept = 0;
+
+        FOREACH(cgroup, table->cgroups)
+                if ((*cgroup)->n_processes > 0)
+                        table->cgroups.items[kept++] = *cgroup;
+                else
+                        cgroup_free(*cgroup);
+        table->cgroups.n = kept;
+}
+
+void process_table_prune(ProcessTable *table) {
+        size_t kept = 0;
+
+        FOREACH(slot, table->processes) {
+                Process *process = *slot;
+
+                if (!process_matters(process)) {
+                        table->n_stored_changes += !process->fresh;
+                        process_done(process);
+                        free(process);
+                        continue;
+                }
+                if (process->stale && prune_threads(process))
+                        table->n_changes++;
+                table->n_stored_changes += process->fresh;
+                process->stored = provenance_unref(process->stored);
+                process->fresh = process->stale = process->stored_alone = false;
+                table->processes.items[kept++] = process;
+        }
+        table->processes.n = kept;
+        prune_cgroups(table);
+}

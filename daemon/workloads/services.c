@@ -1,0 +1,435 @@
+/* SPDX-License-Identifier: MIT */
+/* Sorts processes and installed units into the workloads of each service rule. */
+
+#include <assert.h>
+
+#include "workloads/services.h"
+#include "workloads/match.h"
+#include "workloads/units.h"
+
+typedef struct WorkloadName {
+        const char *key, *variant;
+} WorkloadName;
+
+static int compare_name(const void *key, const void *item) {
+        const WorkloadName *name = key;
+        const Workload *workload = *(Workload *const *) item;
+
+        return strcmp(name->key, workload->key) ?: strcmp(name->variant ?: "", workload->variant ?: "");
+}
+
+static int compare_serial(const void *serial, const void *workload) {
+        return COMPARE(*(const uint64_t *) serial, (*(Workload *const *) workload)->serial);
+}
+
+Workload *workloads_find(const Workloads *workloads, uint64_t serial) {
+        Workload **found = vector_find(&workloads->all, &serial, compare_serial);
+
+        return found ? *found : NULL;
+}
+
+static void use_rule_alone(Workload *workload, Rule *rule) {
+        Rule *replaced = workload->rule;
+
+        workload->rule = rule_ref(rule);
+        rule_unref(replaced);
+        settings_done(&workload->settings);
+        settings_merge(&workload->settings, rule);
+        workload->target_resolved = false;
+}
+
+static int ensure_workload(Workloads *workloads, Service *service, WorkloadName name, const char *unit, Workload **ret) {
+        _cleanup_(workload_freep) Workload *workload = NULL;
+        Workload **slot = vector_find(&service->workloads, &name, compare_name);
+
+        if (slot) {
+                *ret = *slot;
+                return 0;
+        }
+
+        workload = calloc(1, sizeof(Workload));
+        if (!workload || replace_string(&workload->key, name.key) < 0 ||
+            replace_string(&workload->variant, name.variant) < 0 || replace_string(&workload->unit, unit) < 0 ||
+            vector_append(&workloads->all, workload) < 0)
+                return -ENOMEM;
+        slot = vector_insert(&service->workloads, vector_bound(&service->workloads, &name, compare_name));
+        if (!slot) {
+                workloads->all.n--;
+                return -ENOMEM;
+        }
+
+        workload->serial = ++workloads->last_serial;
+        use_rule_alone(workload, service->rule);
+        workload_forget_measurements(workload);
+        workloads->lists_stale = true;
+        *ret = *slot = TAKE_PTR(workload);
+        return 0;
+}
+
+/* Rules mostly keep their order, so the search starts behind the last find. */
+static Service *find_service(Workloads *workloads, const Rule *rule, size_t *position) {
+        for (size_t i = 0; i < workloads->services.n; i++) {
+                Service *service = &workloads->services.items[(*position + i) % workloads->services.n];
+
+                if (service->rule && service->rule->registered == rule->registered &&
+                    streq(service->rule->name, rule->name)) {
+                        *position += i + 1;
+                        return service;
+                }
+        }
+        return NULL;
+}
+
+/* A workload with no rule has ended. */
+static void end_workload(Workload *workload) {
+        workload->rule = rule_unref(workload->rule);
+}
+
+static void free_ended_workloads(Workloads *workloads) {
+        size_t kept = 0;
+
+        FOREACH(workload, workloads->all)
+                if ((*workload)->rule)
+                        workloads->all.items[kept++] = *workload;
+                else
+                        workload_free(*workload);
+        workloads->all.n = kept;
+}
+
+static bool match_alike(const Rule *a, const Rule *b) {
+        return streq_ptr(a->match.unit, b->match.unit) && streq_ptr(a->match.cgroup, b->match.cgroup) &&
+               streq_ptr(a->lineage, b->lineage) && streq_ptr(a->match.threads, b->match.threads);
+}
+
+static void hand_over(Service *from, Service *to) {
+        FOREACH(workload, from->workloads) {
+                if (from->rule != to->rule)
+                        use_rule_alone(*workload, to->rule);
+                (*workload)->has_joiners = false;
+        }
+        to->workloads = TAKE_STRUCT(from->workloads);
+        from->rule = rule_unref(from->rule);
+}
+
+int workloads_set_rules(Workloads *workloads, const RuleList *rules) {
+        Service *services = calloc(rules->n + 1, sizeof(Service));
+        size_t position = 0;
+
+        if (!services)
+                return -ENOMEM;
+
+        for (size_t i = 0; i < rules->n; i++) {
+                Service *before = find_service(workloads, rules->items[i], &position);
+
+                services[i].rule = rule_ref(rules->items[i]);
+                if (before && match_alike(before->rule, services[i].rule))
+                        hand_over(before, &services[i]);
+        }
+        FOREACH(process, workloads->table.processes) {
+                (*process)->workloads.n = 0;
+                (*process)->unmatched = true;
+        }
+        FOREACH(service, workloads->services) {
+                FOREACH(workload, service->workloads)
+                        end_workload(*workload);
+                vector_done(&service->workloads);
+                rule_unref(service->rule);
+        }
+        free_ended_workloads(workloads);
+
+        vector_done(&workloads->services);
+        workloads->services = (typeof(workloads->services)){ services, rules->n, rules->n + 1 };
+        workloads->lists_stale = true;
+        return 0;
+}
+
+static int update_lineages(const Workloads *workloads, Process *process, const Process *parent) {
+        if (parent && parent->cgroup == process->cgroup)
+                FOREACH(lineage, parent->lineages)
+                        if (strings_add_unique(&process->lineages, *lineage) < 0)
+                                return -ENOMEM;
+
+        FOREACH(service, workloads->services)
+                if (rule_is_founded_by(service->rule, process->pid, process->start, process->name) &&
+                    strings_add_unique(&process->lineages, service->rule->lineage) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
+/* Names the process's earlier rules that do not match all of this cgroup. */
+static const char *name_variant(const Process *process, const Rule *rule, size_t length, char *buffer, size_t size) {
+        buffer[0] = '\0';
+        FOREACH(slot, process->workloads) {
+                const Workload *earlier = *slot;
+
+                if (rule_covers_threads(earlier->rule, rule) && !streq_ptr(earlier->rule->lineage ?: "", rule->lineage) &&
+                    (earlier->rule->lineage || strlen(earlier->cgroup) > length))
+                        text_append(buffer, size, "%s%s", buffer[0] ? ", " : "", earlier->rule->name);
+        }
+        return buffer[0] ? buffer : NULL;
+}
+
+static int join_workload(Workloads *workloads, Service *service, Process *process, const CgroupUnits *units,
+                         size_t length) {
+        const char *unit = cgroup_units_innermost(units, length);
+        char cgroup[PATH_MAX], variant[4096];
+        const Rule *rule = service->rule;
+        Workload *workload;
+        WorkloadName name;
+        int r;
+
+        FORMAT(cgroup, "%.*s", (int) length, units->path);
+        name.key = rule->match.unit && unit ? unit : cgroup;
+        name.variant = name_variant(process, rule, length, variant, sizeof(variant));
+        r = ensure_workload(workloads, service, name, unit, &workload);
+        if (r < 0)
+                return r;
+
+        if (!streq_ptr(workload->cgroup, cgroup)) {
+                if (replace_string(&workload->cgroup, cgroup) < 0)
+                        return -ENOMEM;
+                workload->has_joiners = workload->unit_files_read = false;
+        }
+        if (!workload->has_joiners) {
+                settings_done(&workload->settings);
+                FOREACH(earlier, process->workloads)
+                        if (rule_covers_threads((*earlier)->rule, rule))
+                                settings_merge(&workload->settings, (*earlier)->rule);
+                settings_merge(&workload->settings, rule);
+                workload->has_joiners = true;
+                workload->target_resolved = false;
+        }
+        workloads->lists_stale = true;
+        return vector_append(&process->workloads, workload);
+}
+
+int services_match_process(Workloads *workloads, Process *process, const Process *parent) {
+        CgroupUnits units;
+        int r;
+
+        assert(process->cgroup);
+
+        r = update_lineages(workloads, process, parent);
+        if (r < 0)
+                return r;
+
+        workloads->lists_stale |= process->workloads.n > 0;
+        process->workloads.n = 0;
+        if (process->gone)
+                return 0;
+
+        cgroup_units_init(&units, process->cgroup->path);
+        FOREACH(service, workloads->services) {
+                const Rule *rule = service->rule;
+                size_t length = rule->lineage && !strings_contain(&process->lineages, rule->lineage)
+                                        ? 0
+                                        : rule_match_cgroup(rule, &units);
+
+                r = length > 0 ? join_workload(workloads, service, process, &units, length) : 0;
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static bool is_overridden_in(const Process *process, size_t index) {
+        for (size_t later = index + 1; later < process->workloads.n; later++)
+                if (rule_covers_threads(process->workloads.items[later]->rule, process->workloads.items[index]->rule))
+                        return true;
+        return false;
+}
+
+static int list_processes(Workloads *workloads) {
+        FOREACH(workload, workloads->all) {
+                (*workload)->processes.n = 0;
+                (*workload)->overridden = false;
+        }
+
+        FOREACH(slot, workloads->table.processes) {
+                Process *process = *slot;
+
+                if (!process_matters(process))
+                        process->workloads.n = 0;
+                for (size_t i = 0; i < process->workloads.n; i++) {
+                        Workload *workload = process->workloads.items[i];
+
+                        workload->overridden =
+                                (workload->overridden || workload->processes.n == 0) && is_overridden_in(process, i);
+                        if (vector_append(&workload->processes, process) < 0)
+                                return -ENOMEM;
+                }
+        }
+        return 0;
+}
+
+/* Workloads with one key stand together, and the one with no variant comes first. */
+static void relate_variants(Service *service) {
+        Workload *first_running = NULL, *plain = NULL;
+
+        FOREACH(slot, service->workloads) {
+                Workload *workload = *slot;
+
+                if (!workload->variant)
+                        plain = workload;
+                else
+                        workload->installed = plain && plain->installed && streq(plain->key, workload->key);
+                if (workload->processes.n == 0)
+                        continue;
+
+                workload->shares_key = first_running && streq(first_running->key, workload->key);
+                workload->whole = !service->rule->lineage && !workload->shares_key;
+                if (workload->shares_key)
+                        first_running->whole = false;
+                else
+                        first_running = workload;
+        }
+}
+
+static int settle_service(Workloads *workloads, Service *service) {
+        bool alone = service->workloads.n == 1;
+        Workload *placeholder;
+        size_t kept = 0;
+
+        FOREACH(slot, service->workloads) {
+                Workload *workload = *slot;
+                bool stays = (workload->installed && !workload->variant) || (alone && isempty(workload->key));
+
+                if (workload->processes.n == 0 && !stays) {
+                        end_workload(workload);
+                        continue;
+                }
+                if (workload->processes.n == 0 && workload->cgroup) {
+                        free(TAKE_PTR(workload->cgroup));
+                        workload->whole = workload->shares_key = false;
+                        workload_forget_measurements(workload);
+                }
+                service->workloads.items[kept++] = workload;
+        }
+        service->workloads.n = kept;
+        relate_variants(service);
+
+        return kept > 0 ? 0 : ensure_workload(workloads, service, (WorkloadName){ "" }, NULL, &placeholder);
+}
+
+int services_gather(Workloads *workloads) {
+        int r = list_processes(workloads);
+
+        FOREACH(service, workloads->services) {
+                if (r < 0)
+                        break;
+                r = settle_service(workloads, service);
+        }
+        free_ended_workloads(workloads);
+        workloads->lists_stale = r < 0;
+        return r;
+}
+
+bool service_is_running(const Service *service) {
+        FOREACH(workload, service->workloads)
+                if ((*workload)->processes.n > 0)
+                        return true;
+        return false;
+}
+
+CgroupInterest services_want_cgroup(const char *path, const void *userdata) {
+        const Workloads *workloads = userdata;
+        bool below = streq(path, "/") || endswith(path, ".slice");
+        CgroupUnits units;
+
+        cgroup_units_init(&units, path);
+        FOREACH(service, workloads->services) {
+                if (service->rule->lineage)
+                        continue;
+                if (rule_match_cgroup(service->rule, &units) > 0)
+                        return CGROUP_WANTED;
+                below |= !!service->rule->match.cgroup;
+        }
+        return below ? CGROUP_WANTED_BELOW : CGROUP_UNWANTED;
+}
+
+bool workloads_concern_unit(const Workloads *workloads, const char *unit) {
+        FOREACH(service, workloads->services) {
+                const Rule *rule = service->rule;
+                bool may_hold_it = rule->match.cgroup || (rule->match.unit && (endswith(rule->match.unit, ".slice") ||
+                                                                               endswith(rule->match.unit, "*")));
+
+                /* A scope takes in processes that are already running, which raises no other event. */
+                if (rule_matches_unit(rule, unit) || (!rule->lineage && may_hold_it && endswith(unit, ".scope")))
+                        return true;
+        }
+        return false;
+}
+
+/* Only the last of the rules that match the unit gets a drop-in, with the keys of all. */
+static int list_unit(Workloads *workloads, const char *unit) {
+        _cleanup_(settings_done) Settings merged = {};
+        Workload *workload = NULL;
+
+        FOREACH(service, workloads->services) {
+                const Rule *rule = service->rule;
+                int r;
+
+                if (rule->lineage || rule->match.cgroup || rule->match.threads || !rule_matches_unit(rule, unit))
+                        continue;
+                settings_merge(&merged, rule);
+                if (merged.policy == POLICY_DEFAULT)
+                        continue;
+
+                if (workload)
+                        workload->installed = false;
+                r = ensure_workload(workloads, service, (WorkloadName){ unit }, unit, &workload);
+                if (r < 0)
+                        return r;
+                if (!workload->has_joiners || !workload->cgroup) {
+                        settings_done(&workload->settings);
+                        settings_copy(&workload->settings, &merged);
+                }
+                workload->installed = true;
+        }
+        return 0;
+}
+
+/* A unit may be made later, by a package or by systemd-run; so may a template. */
+static int add_named_unit(const Rule *rule, Strings *units) {
+        _cleanup_free_ char *name = text_replace(rule->match.unit, "@*.", "@.");
+
+        if (!name)
+                return -ENOMEM;
+        return unit_name_valid(name) && endswith(name, ".service") ? strings_add(units, name) : 0;
+}
+
+int workloads_list_units(Workloads *workloads, const Strings *also) {
+        _cleanup_(strings_done) Strings units = {};
+        bool wanted = false;
+        int r;
+
+        FOREACH(workload, workloads->all)
+                (*workload)->installed = (*workload)->unit_files_read = (*workload)->target_resolved = false;
+        workloads->lists_stale = true;
+
+        FOREACH(service, workloads->services) {
+                if (!service->rule->match.unit || service->rule->settings.policy == POLICY_DEFAULT)
+                        continue;
+                wanted = true;
+                r = add_named_unit(service->rule, &units);
+                if (r < 0)
+                        return r;
+        }
+        if (!wanted)
+                return 0;
+
+        FOREACH(unit, *also)
+                if (strings_add(&units, *unit) < 0)
+                        return -ENOMEM;
+        /* This also sorts the list, and drops what is there twice. */
+        r = units_list(workloads->kernel, &units);
+        if (r < 0)
+                return r;
+
+        FOREACH(unit, units) {
+                r = list_unit(workloads, *unit);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}

@@ -1,0 +1,420 @@
+/* SPDX-License-Identifier: MIT */
+/* Holds each thread's mask against its provenance, and finds a provenance for those born without one. */
+
+#include "workloads/cgroup.h"
+#include "workloads/descent.h"
+#include "workloads/units.h"
+
+#define ANCESTRY_MAX 256
+
+/* The threads that may have created those of one process. */
+typedef struct Creators {
+        bool gathered;
+        bool unknown; /* The line of descent breaks off, so anyone may have. */
+        VECTOR(Provenance *) provenances;
+        VECTOR(const PackedSet *) own_masks; /* Of those whose mask is not ours. */
+} Creators;
+
+/* The work on one process. */
+typedef struct Trace {
+        Tracer *tracer;
+        Process *process;
+        Set allowed;
+        Creators creators;
+} Trace;
+
+/* What the possible creators have said about one thread so far. */
+typedef struct Verdict {
+        Provenance *provenance;
+        bool disputed;
+} Verdict;
+
+static void trace_done(Trace *trace) {
+        vector_done(&trace->creators.provenances);
+        vector_done(&trace->creators.own_masks);
+}
+
+static int add_donor(Tracer *tracer, const Process *process, Provenance *provenance) {
+        const Donor *last = tracer->everyone.n > 0 ? &tracer->everyone.items[tracer->everyone.n - 1] : NULL;
+
+        if (!provenance || (last && last->provenance == provenance && last->cgroup == process->cgroup))
+                return 0;
+        if (vector_append(&tracer->everyone, ((Donor){ process->cgroup, provenance })) < 0)
+                return -ENOMEM;
+        provenance_ref(provenance);
+        return 0;
+}
+
+int tracer_begin(Tracer *tracer) {
+        if (!tracer->table->lost_events)
+                return 0;
+
+        FOREACH(process, tracer->table->processes) {
+                if (add_donor(tracer, *process, (*process)->stored) < 0)
+                        return -ENOMEM;
+                FOREACH(thread, (*process)->threads)
+                        if (add_donor(tracer, *process, thread->provenance) < 0)
+                                return -ENOMEM;
+        }
+        return 0;
+}
+
+void tracer_done(Tracer *tracer) {
+        FOREACH(donor, tracer->everyone)
+                provenance_unref(donor->provenance);
+        vector_done(&tracer->everyone);
+        provenance_unref(tracer->shared);
+}
+
+static bool was_born_unheard(const ProcessTable *table, const Process *process) {
+        return table->lost_events && process->fresh && !process->birth_heard &&
+               (process->gone || process->start >= table->heard_until);
+}
+
+static int compare_start_mask(const void *unit, const void *mask) {
+        return strcmp(unit, ((const StartMask *) mask)->unit);
+}
+
+/* Returns the first of the unit's masks, which stand together. An instance falls back on its template. */
+static const StartMask *find_start_masks(const Tracer *tracer, const Process *process) {
+        char unit[NAME_MAX + 1], template[NAME_MAX + 1];
+        const char *name = unit;
+
+        if (tracer->start_masks->n == 0 || !cgroup_innermost_unit(process->cgroup->path, unit))
+                return NULL;
+        if (!vector_find(tracer->start_masks, unit, compare_start_mask) && unit_template(unit, template))
+                name = template;
+        if (!vector_find(tracer->start_masks, name, compare_start_mask))
+                return NULL;
+        return &tracer->start_masks->items[vector_bound(tracer->start_masks, name, compare_start_mask)];
+}
+
+bool tracer_suspects(const Tracer *tracer, const Process *process) {
+        if (process->threads.n > 0 || process->stored || find_start_masks(tracer, process))
+                return true;
+        return tracer->everyone.n > 0 && (process->birth_heard || was_born_unheard(tracer->table, process));
+}
+
+/* With none of a mask's CPUs left, the kernel gives the thread all that it may have. Before Linux 6.2, a
+ * cpuset does so for good. */
+static bool was_evicted(const Trace *trace, const PackedSet *request, const Thread *thread) {
+        const CpuDefaults *cpus = &trace->tracer->table->cpus;
+
+        return packed_is(thread->affinity, &trace->allowed) &&
+               !set_overlaps(unpack(request), cpus->keeps_requests ? trace->allowed : cpus->online);
+}
+
+static bool explains(const Trace *trace, const PackedSet *request, const Thread *thread) {
+        return mask_shows_as(request, thread->affinity, &trace->allowed) || was_evicted(trace, request, thread);
+}
+
+static void hear(const Thread *thread, Provenance *witness, Verdict *verdict) {
+        const Provenance *first = verdict->provenance;
+
+        if (!first) {
+                verdict->provenance = witness;
+                return;
+        }
+        verdict->disputed |= witness->doubtful || !packed_equal(first->original, witness->original);
+        /* Two masks that a cpuset makes look alike part again when it widens. */
+        verdict->disputed |= first->given && witness->given && !packed_equal(first->given, witness->given);
+
+        /* A wrong guess does the least harm if it leaves the thread more CPUs. */
+        if (witness->given && (!first->given || set_count(unpack(witness->original)) > set_count(unpack(first->original))))
+                verdict->provenance = witness;
+}
+
+/* Hears what a creator with this history can have had when the thread was born. */
+static void hear_history(const Trace *trace, const Thread *thread, Provenance *history, Verdict *verdict) {
+        for (Provenance *link = history; link; link = link->earlier) {
+                if (thread->born_at > 0 && thread->born_at < link->since)
+                        continue;
+                if (explains(trace, provenance_request(link), thread)) {
+                        hear(thread, link, verdict);
+                        if (thread->born_at > 0 && link->since > 0)
+                                return;
+                }
+                if (link->since > 0 && thread->born_at > link->since + FORK_GRACE)
+                        return;
+        }
+}
+
+static int add_provenance(Creators *creators, Provenance *provenance) {
+        if (!provenance)
+                return 0;
+        FOREACH(known, creators->provenances)
+                if (*known == provenance)
+                        return 0;
+        return vector_append(&creators->provenances, provenance);
+}
+
+static int add_own_mask(Creators *creators, const PackedSet *mask) {
+        FOREACH(known, creators->own_masks)
+                if (packed_equal(*known, mask))
+                        return 0;
+        return vector_append(&creators->own_masks, mask);
+}
+
+static int add_creators(Creators *creators, const Process *process) {
+        if (add_provenance(creators, process->stored) < 0)
+                return -ENOMEM;
+        if (process->stored_alone)
+                return 0;
+
+        FOREACH(thread, process->threads) {
+                if (add_provenance(creators, thread->provenance) < 0)
+                        return -ENOMEM;
+                if (thread->traced && thread->owner != MASK_OURS && add_own_mask(creators, thread->affinity) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
+static bool needs_ancestors(const ProcessTable *table, const Process *process) {
+        const Thread *leader = process_find_thread(process, process->pid);
+
+        if (!process->fresh || (leader && leader->inherited))
+                return false;
+        return process->birth_heard || was_born_unheard(table, process);
+}
+
+/* An orphan goes to PID 1, or to a manager in another cgroup, and /proc then names that as its parent. */
+static const Process *find_parent(const ProcessTable *table, const Process *process, bool *ret_certain) {
+        const Process *parent = process_table_find(table, process->parent);
+
+        *ret_certain = process->birth_heard || (parent && !parent->gone && parent->cgroup == process->cgroup);
+        return parent && parent->pid > 1 && (process->birth_heard || parent->start <= process->start) ? parent : NULL;
+}
+
+static int gather_creators(Trace *trace) {
+        const ProcessTable *table = trace->tracer->table;
+        const Process *process = trace->process;
+        Creators *creators = &trace->creators;
+
+        for (unsigned depth = 0; process && depth < ANCESTRY_MAX; depth++) {
+                bool certain;
+                int r = add_creators(creators, process);
+
+                if (r < 0)
+                        return r;
+                if (!needs_ancestors(table, process))
+                        break;
+                process = find_parent(table, process, &certain);
+                creators->unknown |= !certain;
+        }
+        creators->gathered = true;
+        return 0;
+}
+
+/* An orphan is ours if its cgroup had its mask from us. If only others had, it may have left them, or
+ * have chosen the mask itself: it is left as it is, and doubted. Nothing moves into another service. */
+static int hear_everyone(const Trace *trace, Thread *thread, Verdict *verdict) {
+        Tracer *tracer = trace->tracer;
+        bool may_have_come = tracer->table->heard_until > 0 && !endswith(trace->process->cgroup->path, ".service");
+        Verdict strangers = {};
+
+        FOREACH(donor, tracer->everyone)
+                if (donor->cgroup == trace->process->cgroup)
+                        hear_history(trace, thread, donor->provenance, verdict);
+                else if (may_have_come)
+                        hear_history(trace, thread, donor->provenance, &strangers);
+
+        if (!strangers.provenance)
+                return 0;
+        if (verdict->provenance) {
+                hear(thread, strangers.provenance, verdict);
+                verdict->disputed |= strangers.disputed;
+                return 0;
+        }
+        if (!strangers.disputed && !strangers.provenance->doubtful &&
+            explains(trace, strangers.provenance->original, thread))
+                return 0;
+        return provenance_push(&thread->provenance, (Provenance){ .original = thread->affinity, .doubtful = true },
+                               &tracer->shared);
+}
+
+static int hear_creators(Trace *trace, Thread *thread, Verdict *verdict) {
+        const Creators *creators = &trace->creators;
+        int r = creators->gathered ? 0 : gather_creators(trace);
+
+        if (r < 0)
+                return r;
+        FOREACH(provenance, creators->provenances)
+                hear_history(trace, thread, *provenance, verdict);
+        if (creators->unknown) {
+                r = hear_everyone(trace, thread, verdict);
+                if (r < 0)
+                        return r;
+        }
+
+        if (verdict->provenance && !explains(trace, verdict->provenance->original, thread))
+                FOREACH(mask, creators->own_masks)
+                        verdict->disputed |= packed_equal(*mask, thread->affinity);
+        return 0;
+}
+
+/* Finds the provenance that explains the mask which a new thread has. */
+static int trace_thread(Trace *trace, Thread *thread) {
+        Verdict verdict = {};
+        Provenance *doubted, values;
+        int r;
+
+        if (thread->inherited)
+                hear_history(trace, thread, thread->provenance, &verdict);
+        else {
+                r = hear_creators(trace, thread, &verdict);
+                if (r < 0)
+                        return r;
+        }
+
+        if (!verdict.provenance) {
+                /* It has nothing to come back to from a move that was made after its birth. */
+                while (thread->provenance && thread->born_at > 0 && thread->born_at < thread->provenance->since)
+                        provenance_assign(&thread->provenance, thread->provenance->earlier);
+                return 0;
+        }
+        if (!verdict.disputed || verdict.provenance->doubtful) {
+                provenance_assign(&thread->provenance, verdict.provenance);
+                return 0;
+        }
+
+        values = *verdict.provenance;
+        values.doubtful = true;
+        r = provenance_new(&values, &doubted);
+        if (r < 0)
+                return r;
+        provenance_unref(thread->provenance);
+        thread->provenance = doubted;
+        return 0;
+}
+
+/* A unit that PID 1 has started under a drop-in of ours has our CPUs without a move. */
+static int adopt_start_mask(const Trace *trace, Thread *thread) {
+        _cleanup_free_ PackedSet *original = NULL;
+        Tracer *tracer = trace->tracer;
+        const StartMask *first = find_start_masks(tracer, trace->process);
+        const StartMask *end = first ? tracer->start_masks->items + tracer->start_masks->n : NULL;
+
+        for (const StartMask *mask = first; mask != end && streq(mask->unit, first->unit); mask++) {
+                if (!mask_shows_as(mask->cpus, thread->affinity, &trace->allowed))
+                        continue;
+                if (packed_store(&original, tracer->table->cpus.start) < 0)
+                        return -ENOMEM;
+                return provenance_push(&thread->provenance, (Provenance){ .original = original, .given = mask->cpus },
+                                       &tracer->shared);
+        }
+        return 0;
+}
+
+static bool has_given_mask(const Trace *trace, Thread *thread) {
+        const CpuDefaults *cpus = &trace->tracer->table->cpus;
+        const PackedSet *given = thread->provenance ? thread->provenance->given : NULL;
+
+        if (!given)
+                return false;
+        if (mask_shows_as(given, thread->affinity, &trace->allowed)) {
+                thread->evicted = false;
+                return true;
+        }
+        if (!set_overlaps(unpack(given), cpus->online))
+                thread->evicted = true;
+        return was_evicted(trace, given, thread) ||
+               (thread->evicted && set_within(set_and(cpus->unpinned, trace->allowed), unpack(thread->affinity)));
+}
+
+/* Before Linux 6.2, any change to a cpuset gives its threads all of it, and would have done so to the
+ * original too. If that is also what we gave, there is no telling whether it has happened. */
+static int doubt_if_overwritten(const Trace *trace, Thread *thread) {
+        Provenance *provenance = thread->provenance;
+
+        if (trace->tracer->table->cpus.keeps_requests || provenance->doubtful || !trace->process->cgroup->cpuset ||
+            !packed_is(thread->affinity, &trace->allowed) || set_within(trace->allowed, unpack(provenance->original)))
+                return 0;
+        return provenance_push(&thread->provenance,
+                               (Provenance){ .original = provenance->original,
+                                             .given = provenance->given,
+                                             .doubtful = true,
+                                             .since = provenance->since },
+                               &trace->tracer->shared);
+}
+
+/* A thread that has been given everything again will not be coming back to our mask. */
+static int forget_if_reset(const Trace *trace, Thread *thread) {
+        if (!thread->provenance || !thread->provenance->given ||
+            (thread->owner == MASK_PINNED && !packed_is(thread->affinity, &trace->allowed)))
+                return 0;
+        return provenance_push(&thread->provenance,
+                               (Provenance){ .original = thread->affinity, .since = trace->tracer->time },
+                               &trace->tracer->shared);
+}
+
+static int settle_owner(const Trace *trace, Thread *thread) {
+        const CpuDefaults *cpus = &trace->tracer->table->cpus;
+        /* The state file names the threads that had chosen their CPUs before there was a drop-in. */
+        bool may_be_started = thread->changed && (thread->traced || thread->owner != MASK_PINNED);
+        int r;
+
+        if (may_be_started && !has_given_mask(trace, thread)) {
+                r = adopt_start_mask(trace, thread);
+                if (r < 0)
+                        return r;
+        }
+        if (has_given_mask(trace, thread)) {
+                thread->owner = MASK_OURS;
+                return doubt_if_overwritten(trace, thread);
+        }
+
+        thread->owner = set_within(cpus->unpinned, unpack(thread->affinity)) ? MASK_DEFAULT : MASK_PINNED;
+        return forget_if_reset(trace, thread);
+}
+
+static int classify_thread(Trace *trace, Thread *thread) {
+        ProcessTable *table = trace->tracer->table;
+        const Provenance *provenance_before = thread->provenance;
+        MaskOwner owner_before = thread->owner;
+        int r;
+
+        /* All of its CPUs have just gone offline, which says nothing about whose they are. */
+        if (packed_next(thread->affinity, -1) < 0) {
+                if (!thread->traced)
+                        thread->owner = thread->provenance && thread->provenance->given ? MASK_OURS : MASK_PINNED;
+                thread->evicted = thread->owner == MASK_OURS;
+                return 0;
+        }
+
+        r = thread->traced ? 0 : trace_thread(trace, thread);
+        if (r < 0)
+                return r;
+        r = settle_owner(trace, thread);
+        if (r < 0)
+                return r;
+
+        if (thread->traced && owner_before == MASK_OURS && thread->owner == MASK_DEFAULT)
+                trace->tracer->n_reset++;
+        if (thread->changed || thread->owner != owner_before || thread->provenance != provenance_before) {
+                bool matters = thread->provenance || trace->process->workloads.n > 0;
+
+                table->n_changes += matters;
+                table->n_stored_changes += matters;
+        }
+        return 0;
+}
+
+int tracer_classify(Tracer *tracer, Process *process) {
+        _cleanup_(trace_done) Trace trace = { tracer, process, process_allowed_cpus(tracer->table, process) };
+
+        /* Those whose provenance is known come first, since the others may go by them. */
+        for (int known = true; known >= false; known--)
+                FOREACH(thread, process->threads) {
+                        int r;
+
+                        if (!thread->stale || thread->exited || (thread->traced || thread->inherited) != known)
+                                continue;
+                        r = classify_thread(&trace, thread);
+                        if (r < 0)
+                                return r;
+                        thread->traced = packed_next(thread->affinity, -1) >= 0 || thread->traced;
+                        thread->stale = thread->changed = false;
+                }
+        return 0;
+}

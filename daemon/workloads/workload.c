@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: MIT */
+#include "workloads/workload.h"
+#include "kernel/files.h"
+#include "workloads/cgroup.h"
+#include "workloads/match.h"
+#include "workloads/units.h"
+
+/* CPU time comes in ticks, which say too little about a shorter time. */
+#define MEASURING_PERIOD_MIN (500 * USEC_PER_MSEC)
+#define USEC_PER_TICK 10000
+
+Workload *workload_free(Workload *workload) {
+        if (!workload)
+                return NULL;
+        target_done(&workload->target);
+        settings_done(&workload->settings);
+        memory_usage_done(&workload->usage);
+        vector_done(&workload->processes);
+        rule_unref(workload->rule);
+        free(workload->key);
+        free(workload->variant);
+        free(workload->unit);
+        free(workload->cgroup);
+        free(workload);
+        return NULL;
+}
+
+Workload *thread_workload(const Process *process, const Thread *thread) {
+        for (size_t i = process->workloads.n; i-- > 0;)
+                if (rule_matches_thread(process->workloads.items[i]->rule, thread->name))
+                        return process->workloads.items[i];
+        return NULL;
+}
+
+int workload_resolve(Workload *workload, Host *host, const DeviceMatches *matches) {
+        _cleanup_(target_done) Target target = {};
+        const char *own_placement = workload->own_placement;
+        char instance[NAME_MAX + 1];
+        bool changed;
+        int r;
+
+        r = target_resolve(host, matches, &workload->settings,
+                           workload->unit && unit_instance(workload->unit, instance) ? instance : NULL, &target);
+        if (r < 0)
+                return r;
+        if (workload->unit && !workload->unit_files_read) {
+                r = unit_read_own_placement(host->kernel, workload->unit, &own_placement);
+                if (r < 0)
+                        return r;
+        }
+
+        changed = !workload->target_resolved || !target_equal(&target, &workload->target) ||
+                  own_placement != workload->own_placement;
+        target_done(&workload->target);
+        workload->target = TAKE_STRUCT(target);
+        workload->own_placement = own_placement;
+        workload->target_resolved = workload->unit_files_read = true;
+        return changed;
+}
+
+static int read_process_time(const Workload *workload, const Kernel *kernel, uint64_t *ret) {
+        uint64_t usec = 0;
+        int r = workload->whole ? cgroup_read_cpu_time(kernel, workload->cgroup, ret) : FACT_ABSENT;
+
+        if (r != FACT_ABSENT)
+                return r;
+
+        FOREACH(process, workload->processes) {
+                ProcessStat stat;
+
+                r = process_read(kernel, (*process)->pid, &stat);
+                if (r < 0)
+                        return r;
+                if (r == FACT_FOUND)
+                        usec += stat.cpu_ticks * USEC_PER_TICK;
+        }
+        *ret = usec;
+        return 0;
+}
+
+static int read_thread_time(const Workload *workload, const Kernel *kernel, uint64_t *ret) {
+        uint64_t usec = 0;
+
+        FOREACH(process, workload->processes)
+                FOREACH(thread, (*process)->threads) {
+                        ProcessStat stat;
+                        int r = rule_matches_thread(workload->rule, thread->name)
+                                        ? thread_read(kernel, (*process)->pid, thread->tid, &stat)
+                                        : FACT_ABSENT;
+
+                        if (r < 0)
+                                return r;
+                        if (r == FACT_FOUND)
+                                usec += stat.cpu_ticks * USEC_PER_TICK;
+                }
+        *ret = usec;
+        return 0;
+}
+
+static int measure_cpu_use(Workload *workload, const Kernel *kernel) {
+        uint64_t process_time = 0, cpu_time = workload->cpu_time;
+        usec_t time;
+        int r;
+
+        r = read_process_time(workload, kernel, &process_time);
+        if (r < 0)
+                return r;
+        /* Single threads are read only if their processes have run at all. */
+        if (!workload->rule->match.threads)
+                cpu_time = process_time;
+        else if (workload->measured_at == 0 || process_time != workload->process_cpu_time) {
+                r = read_thread_time(workload, kernel, &cpu_time);
+                if (r < 0)
+                        return r;
+        }
+
+        /* A slow pass comes here late, and with the pass's own time the next sample would seem small. */
+        time = kernel_now(kernel);
+        /* The sum falls when a process leaves. */
+        if (workload->measured_at > 0)
+                workload->cpu_use = cpu_time >= workload->cpu_time ? (double) (cpu_time - workload->cpu_time) /
+                                                                             (double) (time - workload->measured_at)
+                                                                   : MAX(workload->cpu_use, 0);
+        workload->cpu_time = cpu_time;
+        workload->process_cpu_time = process_time;
+        workload->measured_at = time;
+        return 0;
+}
+
+static int measure_footprint(Workload *workload, const Kernel *kernel) {
+        uint64_t sum = 0;
+
+        FOREACH(process, workload->processes) {
+                uint64_t bytes = 0;
+                int r = process_read_footprint(kernel, (*process)->pid, &bytes);
+
+                if (r < 0)
+                        return r;
+                sum += bytes;
+        }
+        workload->footprint = sum;
+        return 0;
+}
+
+int workload_measure(Workload *workload, const Kernel *kernel) {
+        int r;
+
+        if (workload->processes.n == 0 ||
+            (workload->measured_at > 0 && kernel_now(kernel) < workload->measured_at + MEASURING_PERIOD_MIN))
+                return 0;
+
+        workload->has_memory_totals = workload->whole && kernel_exists(kernel, "sys/fs/cgroup%s/memory.numa_stat", workload->cgroup);
+        workload->pressure = -1;
+        r = workload->whole ? cgroup_read_pressure(kernel, workload->cgroup, &workload->pressure) : 0;
+        if (r < 0)
+                return r;
+        r = measure_footprint(workload, kernel);
+        if (r < 0)
+                return r;
+        return measure_cpu_use(workload, kernel);
+}
+
+void workload_forget_measurements(Workload *workload) {
+        memory_usage_done(&workload->usage);
+        workload->usage_read_at = workload->measured_at = 0;
+        workload->cpu_use = workload->pressure = -1;
+        workload->blocked_by = 0;
+}
+
+static int compare_process(const void *pid, const void *process) {
+        return COMPARE(*(const pid_t *) pid, (*(Process *const *) process)->pid);
+}
+
+usec_t workload_usage_age(const Workload *workload, usec_t time) {
+        if (workload->usage_read_at == 0 || !vector_find(&workload->processes, &workload->usage.first, compare_process))
+                return UINT64_MAX;
+        return time - MIN(time, workload->usage_read_at);
+}
+
+void workload_take_usage(Workload *workload, MemoryUsage *usage, usec_t time, usec_t cost) {
+        memory_usage_done(&workload->usage);
+        workload->usage = TAKE_STRUCT(*usage);
+        workload->usage_read_at = time;
+        workload->usage_cost = cost;
+        workload->blocked_by = 0;
+}
+
+bool workload_note_blocked(Workload *workload, pid_t pid) {
+        return TAKE(workload->blocked_by, pid) != pid;
+}
+
+int workload_list_pids(const Workload *workload, Pids *ret) {
+        const Process *oldest = NULL;
+
+        FOREACH(process, workload->processes)
+                if (!oldest || (*process)->start < oldest->start)
+                        oldest = *process;
+        if (oldest && vector_append(ret, oldest->pid) < 0)
+                return -ENOMEM;
+        FOREACH(process, workload->processes)
+                if (*process != oldest && vector_append(ret, (*process)->pid) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
+char *workload_title(const Workload *workload, char *buffer, size_t size) {
+        const char *name = workload->rule->name, *rest = startswith(workload->key, name);
+        const char *place = last_component(workload->key);
+
+        if (isempty(workload->key) || streq_ptr(rest, "") || streq_ptr(rest, ".service"))
+                text_format(buffer, size, "%s", name);
+        else
+                text_format(buffer, size, "%s (%s)", name, place[0] ? place : "/");
+        if (workload->variant && workload->shares_key)
+                text_append(buffer, size, " with %s", workload->variant);
+        return buffer;
+}

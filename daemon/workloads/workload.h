@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/* One thing that a service rule places: a unit, a cgroup, or the matching processes of one cgroup.
+ *
+ * All of a workload's processes are under the same rules. Where an earlier rule matches only some
+ * processes of a unit, those make a workload of their own, so that each gets just its own keys. */
+#pragma once
+
+#include "host/target.h"
+#include "workloads/memory-usage.h"
+#include "workloads/processes.h"
+
+struct Workload {
+        uint64_t serial; /* Never used again, so that a job or the planner's memory can name it. */
+        Rule *rule;
+        char *key;        /* The unit, or else the cgroup. It is empty for a rule that matches nothing. */
+        char *variant;    /* The earlier rules that match only this part of it, or NULL. */
+        char *unit;       /* It may be NULL. */
+        char *cgroup;     /* NULL while nothing runs. */
+        bool whole;       /* It is all that runs in its cgroup. */
+        bool shares_key;  /* Another running workload of its rule comes first with this key. */
+        bool installed;   /* Its unit needs a drop-in before it starts, so it is kept while nothing runs. */
+        bool overridden;  /* Later rules have taken over all that it matches. */
+        bool has_joiners; /* A process has merged its settings since the rules last changed. */
+        VECTOR(Process *) processes; /* By pid. */
+
+        Settings settings;
+        Target target;
+        bool target_resolved, unit_files_read;
+        const char *own_placement; /* The setting with which its unit places itself. */
+
+        usec_t measured_at;
+        uint64_t cpu_time, process_cpu_time; /* In microseconds. They differ under `threads`. */
+        double cpu_use;                      /* In CPUs. It is negative until it is measured. */
+        double pressure;                     /* It is negative where it is unknown. */
+        uint64_t footprint;                  /* In bytes. */
+
+        bool has_memory_totals; /* The kernel keeps them for its cgroup. */
+        MemoryUsage usage;
+        usec_t usage_read_at, usage_cost;
+        pid_t blocked_by; /* A process whose memory cannot be read at the moment, or 0. */
+};
+
+Workload *workload_free(Workload *workload);
+DEFINE_CLEANUP(Workload *, workload_free)
+
+/* The workload that decides about a thread: the last of its process's that matches it. */
+Workload *thread_workload(const Process *process, const Thread *thread);
+
+/* Returns 1 if where it should go has changed. */
+int workload_resolve(Workload *workload, Host *host, const DeviceMatches *matches);
+int workload_measure(Workload *workload, const Kernel *kernel);
+void workload_forget_measurements(Workload *workload);
+
+/* UINT64_MAX if the memory of these processes has not been read. */
+usec_t workload_usage_age(const Workload *workload, usec_t time);
+void workload_take_usage(Workload *workload, MemoryUsage *usage, usec_t time, usec_t cost);
+/* Returns whether that is news. */
+bool workload_note_blocked(Workload *workload, pid_t pid);
+/* The oldest process comes first. */
+int workload_list_pids(const Workload *workload, Pids *ret);
+
+char *workload_title(const Workload *workload, char *buffer, size_t size);
+#define WORKLOAD_TITLE(workload) workload_title((workload), (char[600]){}, 600)

@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: MIT */
+/* One refresh of the processes: mark, read, match, trace and prune. */
+
+#include "workloads/workloads.h"
+#include "kernel/files.h"
+#include "workloads/services.h"
+
+#define ANCESTRY_MAX 256
+/* Each listing of /proc may lose further events while it lasts. */
+#define LISTINGS_MAX 3
+
+void workloads_done(Workloads *workloads) {
+        finder_done(&workloads->finder, workloads->kernel);
+        process_table_done(&workloads->table);
+        FOREACH(service, workloads->services) {
+                vector_done(&service->workloads);
+                rule_unref(service->rule);
+        }
+        FOREACH(workload, workloads->all)
+                workload_free(*workload);
+        vector_done(&workloads->services);
+        vector_done(&workloads->all);
+}
+
+void workloads_take_table(Workloads *workloads, ProcessTable *table) {
+        FOREACH(workload, workloads->all)
+                (*workload)->processes.n = 0;
+        process_table_done(&workloads->table);
+        workloads->table = TAKE_STRUCT(*table);
+        workloads->finder.overflowed = workloads->lists_stale = true;
+}
+
+int workloads_entrust(Workloads *workloads, pid_t pid) {
+        Process *process = process_table_mark(&workloads->table, pid);
+
+        if (!process)
+                return -ENOMEM;
+        process->entrusted = process->relist = true;
+        return 0;
+}
+
+static int read_cpu_defaults(const Host *host, CpuDefaults *cpus) {
+        const Isolation *isolation = &host->isolation;
+        Set scheduled, init;
+        int r;
+
+        /* Masks are about to be read, and the news of a CPU's going may still be on its way. */
+        cpus->possible = host->topology.possible;
+        cpus->online = host->topology.online;
+        r = kernel_read_list(host->kernel, &cpus->online, "sys/devices/system/cpu/online");
+        if (r < 0)
+                return r;
+        r = kernel_keeps_affinity_requests(host->kernel);
+        if (r < 0)
+                return r;
+        cpus->keeps_requests = r;
+
+        /* CPUAffinity= in system.conf narrows what every service starts with. */
+        init = cpus->allowed = set_minus(cpus->online, isolation->partitions);
+        r = thread_get_affinity(host->kernel, 1, 1, &init);
+        if (r < 0)
+                return r;
+        scheduled = set_minus(cpus->allowed, isolation->unscheduled);
+        if (r == FACT_ABSENT || !set_overlaps(init, scheduled))
+                init = scheduled;
+
+        cpus->unpinned = set_empty(scheduled) ? cpus->online : set_and(init, scheduled);
+        cpus->start = set_within(scheduled, init) ? set_or(init, set_minus(cpus->possible, cpus->allowed)) : init;
+        return 0;
+}
+
+/* PID 1 starts every service's processes. Whatever else a rule names can be started by anybody. */
+static bool needs_every_exec(const Workloads *workloads) {
+        FOREACH(service, workloads->services) {
+                const Rule *rule = service->rule;
+
+                if (rule->match.pid == 0 && (rule->lineage || !rule->match.unit || !endswith(rule->match.unit, ".service")))
+                        return true;
+        }
+        return false;
+}
+
+static int mark_for_interval(Workloads *workloads) {
+        FOREACH(slot, workloads->all) {
+                const Workload *workload = *slot;
+                int r;
+
+                if (!workload->cgroup || workload->rule->lineage || workload->shares_key)
+                        continue;
+                r = finder_mark_cgroups(&workloads->table, workloads->kernel, workload->cgroup, NULL, NULL);
+                if (r < 0)
+                        return r;
+        }
+        return finder_sweep(&workloads->finder, &workloads->table, workloads->kernel, workloads->services.n > 0);
+}
+
+static int mark_scanned(Workloads *workloads, ProcessScan scan) {
+        ProcessFinder *finder = &workloads->finder;
+        ProcessTable *table = &workloads->table;
+        int r;
+
+        if (scan & SCAN_FOLLOWED)
+                process_table_mark_all(table);
+        r = scan & SCAN_CGROUPS ? finder_mark_cgroups(table, workloads->kernel, "/", services_want_cgroup, workloads) : 0;
+        if (r < 0)
+                return r;
+        r = scan & SCAN_INTERVAL ? mark_for_interval(workloads) : 0;
+        if (r < 0)
+                return r;
+        return finder->events < 0 ? finder_mark_newcomers(finder, table, workloads->kernel) : 0;
+}
+
+/* The events come last, so that the birth of whatever a listing has shown is heard before it is read. */
+static int mark_processes(Workloads *workloads, ProcessScan scan) {
+        ProcessFinder *finder = &workloads->finder;
+        ProcessTable *table = &workloads->table;
+        bool everything = scan & SCAN_ALL;
+
+        for (unsigned listings = 0; listings < LISTINGS_MAX; listings++) {
+                int r;
+
+                table->lost_events |= finder->overflowed || finder->events < 0;
+                r = everything || finder->overflowed ? finder_mark_everything(finder, table, workloads->kernel)
+                                                     : mark_scanned(workloads, scan);
+                if (r < 0)
+                        return r;
+                (void) finder_take_events(finder, table, workloads->kernel);
+                if (!finder->overflowed)
+                        break;
+        }
+        return 0;
+}
+
+static int read_processes(Workloads *workloads) {
+        ProcessTable *table = &workloads->table;
+
+        FOREACH(slot, table->processes) {
+                Process *process = *slot;
+                int r = process->stale ? process_refresh(table, process, workloads->kernel) : 0;
+
+                if (r < 0)
+                        return r;
+                r = process->stale && process->threads.n > 0 && process->cgroup
+                            ? cgroup_refresh(table, process->cgroup, workloads->kernel)
+                            : 0;
+                if (r < 0)
+                        return r;
+        }
+
+        FOREACH(process, table->processes)
+                if ((*process)->cgroup && (*process)->cgroup->changed_in == table->n_refreshes)
+                        (*process)->stale = true;
+        return 0;
+}
+
+static int follow_threads(Workloads *workloads, Tracer *tracer, Process *process) {
+        int r;
+
+        if (process->gone || (process->workloads.n == 0 && !tracer_suspects(tracer, process)))
+                return 0;
+        r = process_refresh_threads(&workloads->table, process, workloads->kernel);
+        if (r < 0)
+                return r;
+        r = tracer_classify(tracer, process);
+        if (r < 0)
+                return r;
+        return TAKE(process->entrusted, false) ? process_entrust(&workloads->table, process, tracer->time) : 0;
+}
+
+/* Deals with the process after its ancestors, from which it inherits. */
+static int follow_process(Workloads *workloads, Tracer *tracer, Process *process, unsigned depth) {
+        Process *parent;
+        int r;
+
+        if ((!process->stale && !process->unmatched) || process->visited_in == workloads->table.n_refreshes)
+                return 0;
+        process->visited_in = workloads->table.n_refreshes;
+
+        parent = process_table_find(&workloads->table, process->parent);
+        if (parent && !process->birth_heard && (parent->gone || parent->start > process->start))
+                parent = NULL;
+        r = parent && depth < ANCESTRY_MAX ? follow_process(workloads, tracer, parent, depth + 1) : 0;
+        if (r < 0)
+                return r;
+
+        /* One that came and went unread hands on what its parent had. */
+        r = !process->cgroup && parent && parent->cgroup
+                    ? process_set_cgroup(&workloads->table, process, parent->cgroup->path)
+                    : 0;
+        if (r < 0 || !process->cgroup)
+                return r;
+
+        if (process->unmatched) {
+                r = services_match_process(workloads, process, parent);
+                if (r < 0)
+                        return r;
+                process->unmatched = false;
+        }
+        r = process->stale ? follow_threads(workloads, tracer, process) : 0;
+        if (r < 0)
+                return r;
+        workloads->lists_stale |= process->workloads.n > 0 && !process_matters(process);
+        return 0;
+}
+
+/* Returns how many of our threads something has set free. */
+static int follow_processes(Workloads *workloads, const StartMasks *start_masks, usec_t time) {
+        _cleanup_(tracer_done) Tracer tracer = { &workloads->table, start_masks, time };
+        int r;
+
+        r = read_processes(workloads);
+        if (r < 0)
+                return r;
+        r = tracer_begin(&tracer);
+        if (r < 0)
+                return r;
+
+        FOREACH(process, workloads->table.processes) {
+                r = follow_process(workloads, &tracer, *process, 0);
+                if (r < 0)
+                        return r;
+        }
+        return (int) tracer.n_reset;
+}
+
+static int refresh(Workloads *workloads, ProcessScan scan, const StartMasks *start_masks, bool *changed) {
+        uint64_t ticks = kernel_boot_ticks(workloads->kernel);
+        usec_t time = kernel_now(workloads->kernel);
+        ProcessTable *table = &workloads->table;
+        int r, n_reset;
+
+        table->n_refreshes++;
+        r = mark_processes(workloads, scan);
+        if (r < 0)
+                return r;
+        n_reset = follow_processes(workloads, start_masks, time);
+        if (n_reset < 0)
+                return n_reset;
+
+        if (!workloads->finder.overflowed) {
+                r = scan & (SCAN_INTERVAL | SCAN_FOLLOWED | SCAN_ALL) ? descent_expire(table, time) : 0;
+                if (r < 0)
+                        return r;
+                table->heard_until = ticks;
+                table->lost_events = false;
+        }
+
+        *changed |= workloads->lists_stale;
+        r = workloads->lists_stale ? services_gather(workloads) : 0;
+        if (r < 0)
+                return r;
+        process_table_prune(table);
+        return n_reset;
+}
+
+int workloads_refresh(Workloads *workloads, const Host *host, ProcessScan scan, const StartMasks *start_masks) {
+        bool wanted = workloads_in_use(workloads) || start_masks->n > 0, changed = false;
+        uint64_t changes_before = workloads->table.n_changes;
+        int r;
+
+        r = workloads->listens ? finder_listen(&workloads->finder, workloads->kernel, wanted) : 0;
+        if (r < 0)
+                return r;
+        if (!wanted)
+                return TAKE(workloads->lists_stale, false);
+
+        workloads->finder.follows_execs = needs_every_exec(workloads);
+        r = read_cpu_defaults(host, &workloads->table.cpus);
+        if (r < 0)
+                return r;
+
+        r = refresh(workloads, scan, start_masks, &changed);
+        /* What has freed a thread that the sweep came by, such as the first cpuset on Linux 6.1, may have freed all. */
+        if (r > 0 && (scan & SCAN_INTERVAL))
+                r = refresh(workloads, SCAN_FOLLOWED, start_masks, &changed);
+        if (r < 0) {
+                /* Marks that were used up cannot be told from those that were not. */
+                process_table_mark_all(&workloads->table);
+                return r;
+        }
+        return changed || workloads->table.n_changes != changes_before;
+}
+
+int workloads_resolve(Workloads *workloads, Host *host, const DeviceMatches *matches, bool again) {
+        bool changed = false;
+
+        FOREACH(workload, workloads->all) {
+                int r = again || !(*workload)->target_resolved || !(*workload)->unit_files_read
+                                ? workload_resolve(*workload, host, matches)
+                                : 0;
+
+                if (r < 0)
+                        return r;
+                changed |= r;
+        }
+        return changed;
+}
