@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: MIT */
-#include <stdarg.h>
-
 #include "base/document.h"
 #include "base/text.h"
 
@@ -49,16 +47,6 @@ void doc_string(Doc doc, const char *key, const char *text) {
         doc_bytes(doc, key, text ? text_escape(text, escaped, sizeof(escaped)) : NULL);
 }
 
-void doc_stringf(Doc doc, const char *key, const char *format, ...) {
-        char text[2048];
-        va_list arguments;
-
-        va_start(arguments, format);
-        vsnprintf(text, sizeof(text), format, arguments);
-        va_end(arguments);
-        doc_string(doc, key, text);
-}
-
 void doc_strings(Doc doc, const char *key, const Strings *strings, void (*put_one)(Doc, const char *, const char *)) {
         Doc array = doc_array(doc, key);
 
@@ -74,28 +62,14 @@ void doc_known_int(Doc doc, const char *key, int64_t value) {
         put(doc, key, value < 0 ? NULL : json_object_new_int64(value), value < 0);
 }
 
-void doc_real(Doc doc, const char *key, double value) {
-        json_object *number = put(doc, key, value < 0 ? NULL : json_object_new_double(value), value < 0);
-
-        if (number)
-                json_object_set_serializer(number, json_object_double_to_json_string, (char *) "%.3f", NULL);
-}
-
 void doc_bool(Doc doc, const char *key, bool value) {
         put(doc, key, json_object_new_boolean(value), false);
 }
 
-void doc_set(Doc doc, const char *key, Set set) {
+void doc_packed(Doc doc, const char *key, const PackedSet *set) {
         char text[SET_TEXT_MAX];
 
-        doc_bytes(doc, key, set_format_list(set, text));
-}
-
-void doc_packed(Doc doc, const char *key, const PackedSet *set) {
-        if (set)
-                doc_set(doc, key, unpack(set));
-        else
-                doc_bytes(doc, key, NULL);
+        doc_bytes(doc, key, set ? set_format_list(unpack(set), text) : NULL);
 }
 
 void doc_share(Doc doc, const char *key, json_object *value) {
@@ -151,11 +125,6 @@ int64_t field_int(json_object *object, const char *key) {
         return json_object_get_int64(typed_field(object, key, json_type_int));
 }
 
-double field_real(json_object *object, const char *key) {
-        return json_object_get_double(typed_field(object, key, json_type_double)
-                                              ?: typed_field(object, key, json_type_int));
-}
-
 bool field_bool(json_object *object, const char *key) {
         return json_object_get_boolean(typed_field(object, key, json_type_boolean));
 }
@@ -165,12 +134,6 @@ Set field_set(json_object *object, const char *key) {
 
         (void) set_parse_list(field_text(object, key), &set);
         return set;
-}
-
-size_t field_length(json_object *object, const char *key) {
-        json_object *array = typed_field(object, key, json_type_array);
-
-        return array ? json_object_array_length(array) : 0;
 }
 
 json_object *field_item(json_object *object, const char *key, size_t index) {

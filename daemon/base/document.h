@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Writing and reading JSON through json-c.
+/* Writing and reading JSON through json-c, for what is no Status: stored files, and the answers of a few verbs.
  *
  * A Doc is a place in a document that is being built. A failed allocation is remembered, and later
  * calls do nothing, so a writer checks once, at the end. A NULL key appends to an array. */
@@ -25,16 +25,13 @@ Doc doc_object(Doc doc, const char *key);
 Doc doc_array(Doc doc, const char *key);
 /* Escaped for display; NULL is written as null. */
 void doc_string(Doc doc, const char *key, const char *text);
-void doc_stringf(Doc doc, const char *key, const char *format, ...) _printf_(3, 4);
 /* Byte for byte, for files that only we read. */
 void doc_bytes(Doc doc, const char *key, const char *text);
 void doc_strings(Doc doc, const char *key, const Strings *strings, void (*put)(Doc, const char *, const char *));
 void doc_int(Doc doc, const char *key, int64_t value);
 /* Negative numbers stand for "unknown", and are written as null. */
 void doc_known_int(Doc doc, const char *key, int64_t value);
-void doc_real(Doc doc, const char *key, double value);
 void doc_bool(Doc doc, const char *key, bool value);
-void doc_set(Doc doc, const char *key, Set set);
 void doc_packed(Doc doc, const char *key, const PackedSet *set);
 /* Shares a part of another document. */
 void doc_share(Doc doc, const char *key, json_object *value);
@@ -49,10 +46,8 @@ const char *field_string(json_object *object, const char *key);
 const char *field_text(json_object *object, const char *key);
 bool field_is(json_object *object, const char *key, const char *value);
 int64_t field_int(json_object *object, const char *key);
-double field_real(json_object *object, const char *key);
 bool field_bool(json_object *object, const char *key);
 Set field_set(json_object *object, const char *key);
-size_t field_length(json_object *object, const char *key);
 json_object *field_item(json_object *object, const char *key, size_t index);
 
 /* Stops at a null item. */

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "manager.h"
+#include "status/json.h"
 
 #define IRQS_MAX 64
 
@@ -144,11 +145,22 @@ static bool is_between(Picture picture, const Picture *a, const Picture *b) {
 
 static int pass(Manager *manager) {
         _cleanup_(status_unrefp) const Status *status = NULL;
+        _cleanup_(json_object_putp) json_object *document = NULL;
         World *world = &manager->world;
+        int r;
 
         world->stale = STALE_ALL;
         status_cache_invalidate(&manager->cache);
-        return world_reload_rules(world) ?: reconcile(manager) ?: status_cache_get(&manager->cache, STATUS_FULL, &status);
+        r = world_reload_rules(world);
+        if (r < 0)
+                return r;
+        r = reconcile(manager);
+        if (r < 0)
+                return r;
+        r = status_cache_get(&manager->cache, STATUS_FULL, &status);
+        if (r < 0)
+                return r;
+        return status_to_json(status, STATUS_FULL, &document);
 }
 
 /* Without a failure, this fills the pictures in. */
