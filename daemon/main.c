@@ -2,10 +2,10 @@
 #include <getopt.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "base/log.h"
 #include "manager.h"
-#include "state/state-file.h"
 #include "version.h"
 
 #define EXIT_USAGE 2
@@ -67,22 +67,14 @@ static int parse_options(int argc, char *argv[], Options *options) {
         return -1;
 }
 
-static int revert(Manager *manager) {
-        int r = manager_take_lock(manager);
+/* Each watched interrupt costs a descriptor. The low soft limit is for programs that use select(). */
+static void raise_descriptor_limit(void) {
+        struct rlimit limit;
 
-        if (r < 0)
-                return r;
-        manager->world.state.halted = false;
-        r = reconcile_revert(manager);
-        if (r < 0)
-                return log_error_errno(r, "Cannot revert");
-        if (manager->systemd.reloading || apply_reload_is_owed(manager->world.host.kernel)) {
-                systemd_done(&manager->systemd);
-                r = systemd_reload_and_wait(&manager->systemd);
-        }
-        if (manager->world.state.history.n_placements == 0 && manager->n_failed == 0)
-                log_info("No interrupt or thread needed to be restored.");
-        return r < 0 ? log_error_errno(r, "systemd did not reload") : 0;
+        if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+                return;
+        limit.rlim_cur = limit.rlim_max;
+        (void) setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 int main(int argc, char *argv[]) {
@@ -99,14 +91,7 @@ int main(int argc, char *argv[]) {
         signal(SIGPIPE, SIG_IGN);
         /* Workers are short-lived, and their arenas would not be. */
         mallopt(M_ARENA_MAX, 1);
+        raise_descriptor_limit();
 
-        if (manager_open(&manager, &options) < 0 || (options.revert ? revert(&manager) : manager_run(&manager)) < 0)
-                return EXIT_FAILURE;
-        if (!options.oneshot)
-                return EXIT_SUCCESS;
-        return manager.n_failed > 0 || (!options.revert &&
-                                        (manager.failing || manager.status.store_error < 0 ||
-                                         manager.world.rules.mistakes.n > 0 || world_is_unsafe(&manager.world)))
-                       ? EXIT_FAILURE
-                       : EXIT_SUCCESS;
+        return manager_open(&manager, &options) < 0 || manager_run(&manager) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

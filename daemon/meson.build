@@ -18,21 +18,27 @@ layers = [
           'queue-maps.c', 'queues.c', 'selectors.c', 'served.c', 'stack.c', 'steering.c', 'steering-setting.c',
           'storage.c', 'target.c', 'topology.c']],
         ['workloads', [],
-         ['cgroup.c', 'memory-usage.c', 'units.c']],
+         ['cgroup.c', 'descent.c', 'finder.c', 'match.c', 'memory-usage.c', 'processes.c', 'provenance.c', 'services.c',
+          'tracer.c', 'units.c', 'workload.c', 'workloads.c']],
         ['irqbalance', [],
          ['files.c', 'flags.c', 'request.c', 'script.c', 'settings.c', 'variables.c']],
-        ['state', [],
-         ['history.c', 'instance.c', 'members.c', 'records.c', 'roster.c', 'state.c', 'state-file.c', 'world.c']],
+        ['undo', [],
+         ['devices.c', 'drop-ins.c', 'state-file.c', 'state-processes.c', 'state-read.c', 'state-write.c', 'undo.c']],
+        ['inputs', [],
+         ['inputs.c', 'inspect.c']],
         ['plan', [cc.find_library('m')],
-         ['balance.c', 'cpus.c', 'dropins.c', 'explain.c', 'guards.c', 'irqs.c', 'plan.c', 'services.c',
-          'spread.c', 'steering.c']],
+         ['balance.c', 'commit.c', 'cpus.c', 'domain.c', 'drop-ins.c', 'explain.c', 'guards.c', 'irqs.c', 'load.c',
+          'memory.c', 'pages.c', 'plan.c', 'services.c', 'spread.c', 'steering.c', 'threads.c']],
+        ['apply', [],
+         ['apply.c', 'drop-ins.c', 'history.c', 'irqs.c', 'steering.c', 'systemd.c', 'threads.c']],
+        ['jobs', [dependency('threads')],
+         ['memory-reader.c', 'page-mover.c', 'query-runner.c', 'queue.c', 'script-runner.c', 'steering-writer.c',
+          'workers.c']],
         ['status', [],
          ['build.c', 'build-choice.c', 'build-devices.c', 'build-machine.c', 'build-services.c', 'cache.c', 'fields.c',
           'json-read.c', 'json-write.c', 'metrics.c', 'record.c', 'reply.c', 'status.c']],
-        ['apply', [],
-         ['apply.c', 'dropins.c', 'irqs.c', 'steering.c', 'systemd.c', 'threads.c']],
         ['watch', [],
-         ['files.c', 'network.c', 'processes.c', 'resume.c', 'uevents.c', 'units.c', 'watch.c']],
+         ['affinities.c', 'files.c', 'network.c', 'processes.c', 'resume.c', 'uevents.c', 'units.c', 'watch.c']],
         ['bus', [],
          ['bus.c', 'commands.c', 'objects.c', 'pacer.c', 'polkit.c', 'properties.c', 'readers.c']],
 ]
@@ -49,12 +55,9 @@ foreach entry: layers
         layer += {entry[0]: above}
 endforeach
 
-manager_dependencies = [layer['bus'], dependency('threads')]
 manager = declare_dependency(
-        link_with: static_library('manager',
-                                  ['commands.c', 'inspect.c', 'manager.c', 'migration.c', 'reconcile.c',
-                                   'scripts.c', 'worker.c'],
-                                  dependencies: manager_dependencies),
-        dependencies: manager_dependencies)
+        link_with: static_library('manager', ['authority.c', 'commands.c', 'manager.c', 'reconciler.c', 'scheduler.c'],
+                                  dependencies: layer['bus']),
+        dependencies: layer['bus'])
 
 executable('numad-tune', 'main.c', dependencies: manager, install: true, install_dir: get_option('sbindir'))

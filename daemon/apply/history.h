@@ -2,14 +2,10 @@
 /* What has been done: the journal's lines, the recent moves, and running totals. */
 #pragma once
 
+#include "base/subject.h"
 #include "plan/plan.h"
 
 #define HISTORY_MAX 256
-
-typedef enum SubjectKind {
-        SUBJECT_DEVICE,
-        SUBJECT_SERVICE,
-} SubjectKind;
 
 /* One decision about a device or a service, however many interrupts or threads it moved. */
 typedef struct Placement {

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "apply/systemd.h"
-#include "apply/apply.h"
 #include "base/log.h"
+#include "undo/undo.h"
 #include "workloads/units.h"
 
 #define RELOAD_TIMEOUT (2 * USEC_PER_MINUTE)
+#define RELOAD_OWED_PATH STATE_DIRECTORY "/reload-owed"
+/* While this exists, a drop-in keeps irqbalance.service from starting. */
+#define ACTING_PATH STATE_DIRECTORY "/acting"
 /* Installed with our own irqbalance.service, which is a client and must keep running. */
 #define CLIENT_DROP_IN "60-numatune-client.conf"
 
@@ -49,6 +52,21 @@ static int connect_to_systemd(Systemd *systemd) {
         return 1;
 }
 
+void systemd_owe_reload(const Kernel *kernel) {
+        if (kernel_is_live(kernel) && !kernel_exists(kernel, RELOAD_OWED_PATH))
+                (void) kernel_replace_file(kernel, RELOAD_OWED_PATH, "");
+}
+
+void systemd_make_up_reload(Systemd *systemd) {
+        if (kernel_exists(systemd->kernel, RELOAD_OWED_PATH))
+                systemd_reload(systemd);
+}
+
+static void note_reloaded(Systemd *systemd) {
+        systemd->reload_wanted = false;
+        (void) kernel_remove(systemd->kernel, RELOAD_OWED_PATH, 0);
+}
+
 static int on_reloaded(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
         const sd_bus_error *error = sd_bus_message_get_error(reply);
         Systemd *systemd = userdata;
@@ -64,7 +82,7 @@ static int on_reloaded(sd_bus_message *reply, void *userdata, sd_bus_error *unus
         else if (systemd->reload_wanted)
                 systemd_reload(systemd);
         else
-                apply_reload_done(systemd->kernel);
+                note_reloaded(systemd);
         systemd->on_answer(systemd->userdata);
         return 0;
 }
@@ -95,7 +113,7 @@ int systemd_reload_and_wait(Systemd *systemd) {
         if (r >= 0)
                 r = sd_bus_call(systemd->bus, call, RELOAD_TIMEOUT, NULL, NULL);
         if (r >= 0)
-                apply_reload_done(systemd->kernel);
+                note_reloaded(systemd);
         return r == -ENOENT ? 0 : MIN(r, 0);
 }
 
@@ -110,12 +128,24 @@ static int on_stopped(sd_bus_message *reply, void *userdata, sd_bus_error *unuse
         return 0;
 }
 
-void systemd_stop_irqbalance(Systemd *systemd) {
+static void stop_irqbalance(Systemd *systemd) {
         if (!unit_has_drop_in(systemd->kernel, "irqbalance.service", CLIENT_DROP_IN) &&
             connect_to_systemd(systemd) >= 0 &&
             sd_bus_call_method_async(systemd->bus, NULL, NULL, SYSTEMD_PATH, SYSTEMD_MANAGER, "StopUnit", on_stopped,
                                      systemd, "ss", "irqbalance.service", "replace") >= 0)
                 systemd->n_calls++;
+}
+
+void systemd_hold_back_irqbalance(Systemd *systemd, bool on) {
+        if (on == systemd->holds_back_irqbalance || !kernel_is_live(systemd->kernel))
+                return;
+        systemd->holds_back_irqbalance = on;
+        if (!on) {
+                (void) kernel_remove(systemd->kernel, ACTING_PATH, 0);
+                return;
+        }
+        (void) kernel_replace_file(systemd->kernel, ACTING_PATH, "");
+        stop_irqbalance(systemd);
 }
 
 int systemd_tend(Systemd *systemd) {

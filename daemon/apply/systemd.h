@@ -20,6 +20,7 @@ typedef struct Systemd {
         void *userdata;
         unsigned n_calls;
         bool reloading, reload_wanted, reload_failed;
+        bool holds_back_irqbalance;
 } Systemd;
 
 bool systemd_is_running(const Kernel *kernel);
@@ -30,7 +31,17 @@ void systemd_done(Systemd *systemd);
 int systemd_tend(Systemd *systemd);
 /* These do not wait; `on_answer` is called when PID 1 has answered. */
 void systemd_reload(Systemd *systemd);
-void systemd_stop_irqbalance(Systemd *systemd);
+/* Stops irqbalance.service, and keeps it from starting for as long as `on` holds. */
+void systemd_hold_back_irqbalance(Systemd *systemd, bool on);
+
+/* The debt is noted on disk before a drop-in changes, so that the next daemon makes up for one that died. */
+void systemd_owe_reload(const Kernel *kernel);
+void systemd_make_up_reload(Systemd *systemd);
+
+/* Whether PID 1 has read every change to the drop-ins. */
+static inline bool systemd_is_current(const Systemd *systemd) {
+        return !systemd->reloading && !systemd->reload_wanted;
+}
 
 /* For the daemon's last moments; these block. */
 bool systemd_is_stopping_us_for_good(Systemd *systemd);

@@ -136,6 +136,12 @@ Set field_set(json_object *object, const char *key) {
         return set;
 }
 
+size_t field_length(json_object *object, const char *key) {
+        json_object *array = typed_field(object, key, json_type_array);
+
+        return array ? json_object_array_length(array) : 0;
+}
+
 json_object *field_item(json_object *object, const char *key, size_t index) {
         json_object *array = typed_field(object, key, json_type_array);
 

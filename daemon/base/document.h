@@ -48,6 +48,7 @@ bool field_is(json_object *object, const char *key, const char *value);
 int64_t field_int(json_object *object, const char *key);
 bool field_bool(json_object *object, const char *key);
 Set field_set(json_object *object, const char *key);
+size_t field_length(json_object *object, const char *key);
 json_object *field_item(json_object *object, const char *key, size_t index);
 
 /* Stops at a null item. */

@@ -34,6 +34,8 @@
 #define TAKE_FD(fd) TAKE(fd, -1)
 #define TAKE_STRUCT(object) TAKE(object, (typeof(object)){})
 
+#define SWAP(a, b) ((void) ((b) = TAKE(a, b)))
+
 #define DEFINE_CLEANUP(type, function)                  \
         static inline void function##p(type *pointer) { \
                 if (*pointer)                           \

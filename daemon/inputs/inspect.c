@@ -161,7 +161,7 @@ int inspect_host(Inputs *inputs, bool with_irqs) {
 
 int inspect_new_irqs(Inputs *inputs) {
         FOREACH(irq, inputs->host.inventory.irqs) {
-                int r = irq->counted ? 0 : count_served(inputs, irq);
+                int r = irq->baseline.known ? 0 : count_served(inputs, irq);
 
                 if (r < 0)
                         return r;

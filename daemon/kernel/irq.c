@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+#include <sys/inotify.h>
+
 #include "base/text.h"
 #include "kernel/backend.h"
 
@@ -39,6 +41,25 @@ int kernel_set_irq_affinity(const Kernel *kernel, unsigned number, const Set *cp
         char text[SET_TEXT_MAX];
 
         return kernel_write_value(kernel, set_format_list(*cpus, text), IRQ_AFFINITY_PATH, number);
+}
+
+static int watch_folder(int inotify, const char *root, unsigned number, int *ret_folder) {
+        char path[PATH_MAX + 32];
+        _cleanup_close_ int folder = open(FORMAT(path, "%s/proc/irq/%u", root, number), O_PATH | O_DIRECTORY | O_CLOEXEC);
+        int watch = folder < 0 ? -1 : inotify_add_watch(inotify, path, IN_MODIFY | IN_MOVED_TO);
+
+        if (watch < 0)
+                return negative_errno();
+        *ret_folder = TAKE_FD(folder);
+        return watch;
+}
+
+int kernel_watch_irq(const Kernel *kernel, int inotify, unsigned number, int *ret_folder) {
+        /* A watch hears only the writes through its own mount of procfs. The unit's sandbox has one to itself,
+         * while nearly everybody else uses that of PID 1. */
+        int r = kernel_is_live(kernel) ? watch_folder(inotify, "/proc/1/root", number, ret_folder) : -ENOENT;
+
+        return r >= 0 || is_shortage(r) ? r : watch_folder(inotify, kernel_root(kernel), number, ret_folder);
 }
 
 bool kernel_irq_error_is_final(const Kernel *kernel, int error) {

@@ -33,6 +33,8 @@ int kernel_may_move_irqs(const Kernel *kernel);
 /* Asks whether an interrupt can be moved, without moving it. Returns a Probe; a tree has no answer. */
 int kernel_probe_irq(const Kernel *kernel, unsigned number);
 int kernel_set_irq_affinity(const Kernel *kernel, unsigned number, const Set *cpus);
+/* Adds the interrupt's folder to an inotify descriptor, and returns the watch. It lasts while `*ret_folder` is open. */
+int kernel_watch_irq(const Kernel *kernel, int inotify, unsigned number, int *ret_folder);
 
 /* Whether a move's error means that the kernel keeps this interrupt to itself. */
 bool kernel_irq_error_is_final(const Kernel *kernel, int error);

@@ -100,6 +100,15 @@ int processes_read_stamp(const Kernel *kernel, uint64_t *ret) {
         return kernel->backend->read_processes_stamp(kernel, ret);
 }
 
+int threads_read_stamp(const Kernel *kernel, pid_t pid, uint64_t *ret) {
+        struct stat st;
+        int r = kernel_stat(kernel, &st, "proc/%d/task", pid);
+
+        if (r == FACT_FOUND)
+                *ret = kernel->backend->folder_stamp(&st);
+        return r;
+}
+
 int pid_compare(const void *a, const void *b) {
         return COMPARE(*(const pid_t *) a, *(const pid_t *) b);
 }

@@ -34,6 +34,8 @@ int process_read_cgroup(const Kernel *kernel, pid_t pid, char ret[static PATH_MA
 int process_read_footprint(const Kernel *kernel, pid_t pid, uint64_t *ret) _must_check_;
 /* Differs whenever a process has come. */
 int processes_read_stamp(const Kernel *kernel, uint64_t *ret) _must_check_;
+/* Differs when the number of its threads does. */
+int threads_read_stamp(const Kernel *kernel, pid_t pid, uint64_t *ret) _must_check_;
 
 /* Both are sorted. */
 int processes_list(const Kernel *kernel, Pids *ret) _must_check_;

@@ -13,6 +13,7 @@
 #include "host/steering.h"
 #include "irqbalance/script.h"
 #include "irqbalance/settings.h"
+#include "rules/rule.h"
 #include "undo/drop-ins.h"
 #include "workloads/descent.h"
 

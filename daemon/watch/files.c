@@ -25,12 +25,19 @@ void watch_irqbalance_files(Watch *watch) {
 
                 watch->folders[i] = sd_event_source_disable_unref(watch->folders[i]);
                 (void) sd_event_add_inotify(watch->event, &watch->folders[i],
-                                            FORMAT(path, "%s/%s", kernel_root(watch->world->host.kernel), folders[i]),
+                                            FORMAT(path, "%s/%s", kernel_root(watch->inputs->host.kernel), folders[i]),
                                             IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_DELETE | IN_ONLYDIR,
                                             on_change, watch);
         }
 }
 
-bool watch_misses_files(const Watch *watch) {
-        return !watch->folders[0];
+static int on_written(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        write_monitor_dispatch(userdata);
+        return 0;
+}
+
+int watch_writes(Watch *watch) {
+        WriteMonitor *monitor = watch->inputs->writes;
+
+        return monitor->fd < 0 ? 0 : sd_event_add_io(watch->event, &watch->writes, monitor->fd, EPOLLIN, on_written, monitor);
 }

@@ -12,7 +12,7 @@
 DEFINE_CLEANUP(struct nl_sock *, nl_socket_free)
 
 static void link_changed(Watch *watch, int index) {
-        const Link *link = inventory_link_by_index(&watch->world->host.inventory, index);
+        const Link *link = inventory_link_by_index(&watch->inputs->host.inventory, index);
 
         if (link)
                 watch->on_stale(watch->userdata, STALE_DEVICES, link->device->id);
@@ -39,11 +39,15 @@ int watch_links(Watch *watch) {
 
 /* A router's table changes all the time, so listen only for a rule that has an ip: selector. */
 int watch_routes(Watch *watch, bool on) {
+        int r;
+
         if (!watch->links.source || watch->routes == on)
                 return 0;
         watch->routes = on;
-        return listener_join(&watch->links, RTNLGRP_IPV4_ROUTE, on)
-                       ?: listener_join(&watch->links, RTNLGRP_IPV6_ROUTE, on);
+        r = listener_join(&watch->links, RTNLGRP_IPV4_ROUTE, on);
+        if (r < 0)
+                return r;
+        return listener_join(&watch->links, RTNLGRP_IPV6_ROUTE, on);
 }
 
 static void handle_ethtool(Watch *watch, char *datagram, size_t size) {

@@ -34,7 +34,9 @@ int watch_resume(Watch *watch) {
         _cleanup_close_ int fd = timerfd_create(CLOCK_REALTIME, TFD_NONBLOCK | TFD_CLOEXEC);
         int r = fd < 0 ? negative_errno() : arm(fd);
 
-        r = r ?: sd_event_add_io(watch->event, &watch->resume, fd, EPOLLIN, on_clock_jump, watch);
+        if (r < 0)
+                return r;
+        r = sd_event_add_io(watch->event, &watch->resume, fd, EPOLLIN, on_clock_jump, watch);
         if (r < 0)
                 return r;
         watch->slept = time_asleep();

@@ -14,10 +14,15 @@ int watch_uevents(Watch *watch);
 int watch_links(Watch *watch);
 int watch_routes(Watch *watch, bool on);
 int watch_ethtool(Watch *watch);
-int watch_processes(Watch *watch, bool on);
+int watch_processes(Watch *watch);
+void watch_processes_done(Watch *watch);
+int watch_affinities(Watch *watch);
+void watch_follow_irqs(Watch *watch);
+void watch_affinities_done(Watch *watch);
 void watch_units(Watch *watch, bool on);
 int watch_resume(Watch *watch);
 void watch_irqbalance_files(Watch *watch);
+int watch_writes(Watch *watch);
 
 /* Selectors go stale only if there are rules. */
 void watch_selectors_stale(const Watch *watch);

@@ -16,7 +16,7 @@ static bool concerns_interrupts(const char *action, const char *subsystem) {
 }
 
 static void handle(Watch *watch, char *datagram, size_t size) {
-        const Host *host = &watch->world->host;
+        const Host *host = &watch->inputs->host;
         const char *action = "", *path = "", *subsystem = "";
         char address[PCI_ADDRESS_SIZE];
 

@@ -9,10 +9,8 @@ static int on_signal(sd_bus_message *message, void *userdata, sd_bus_error *erro
 
         if (sd_bus_message_is_signal(message, SYSTEMD_MANAGER, "JobRemoved") &&
             sd_bus_message_read(message, "uos", &id, &job, &unit) >= 0) {
-                /* A scope takes in processes that are already running, which raises no other event. */
-                if (roster_wants_unit(&watch->world->roster, unit) ||
-                    (endswith(unit, ".scope") && !startswith(unit, "session-")))
-                        watch->on_stale(watch->userdata, STALE_PROCESSES | STALE_SELECTORS, NULL);
+                if (workloads_concern_unit(&watch->inputs->workloads, unit))
+                        watch->on_stale(watch->userdata, STALE_CGROUPS | STALE_SELECTORS, NULL);
         } else if (sd_bus_message_is_signal(message, SYSTEMD_MANAGER, "UnitFilesChanged") ||
                    (sd_bus_message_is_signal(message, SYSTEMD_MANAGER, "Reloading") &&
                     sd_bus_message_read(message, "b", &starting) >= 0 && !starting))

@@ -65,7 +65,7 @@ void listener_close(Listener *listener) {
 }
 
 void watch_selectors_stale(const Watch *watch) {
-        if (watch->world->rules.devices.n > 0 || watch->world->roster.services.n > 0)
+        if (watch->inputs->rules.devices.n + watch->inputs->workloads.services.n > 0)
                 watch->on_stale(watch->userdata, STALE_SELECTORS, NULL);
 }
 
@@ -76,7 +76,9 @@ static void note_failure(int r, const char *what) {
 
 void watch_start(Watch *watch) {
         watch_irqbalance_files(watch);
-        if (!kernel_is_live(watch->world->host.kernel))
+        note_failure(watch_writes(watch), "writes to the rules");
+        note_failure(watch_affinities(watch), "changes of affinities");
+        if (!kernel_is_live(watch->inputs->host.kernel))
                 return;
         note_failure(watch_uevents(watch), "device events");
         note_failure(watch_links(watch), "link events");
@@ -84,34 +86,31 @@ void watch_start(Watch *watch) {
         note_failure(watch_resume(watch), "resumes from suspend");
 }
 
-static bool rule_follows_routes(const Rule *rule) {
-        return rule_selector_kinds(rule) & SELECTOR_IP;
+void watch_follow_inputs(Watch *watch, bool devices_read) {
+        const Inputs *inputs = watch->inputs;
+
+        if (devices_read)
+                watch_follow_irqs(watch);
+        note_failure(watch_processes(watch), "new processes");
+        note_failure(watch_routes(watch, inputs_selector_kinds(inputs) & SELECTOR_IP), "route changes");
+        watch_units(watch, inputs->workloads.services.n > 0);
 }
 
-void watch_follow_rules(Watch *watch) {
-        const World *world = watch->world;
-        bool services = world->rules.services.n + world->state.registrations.n > 0, routes = false;
-
-        if (!kernel_is_live(world->host.kernel))
-                return;
-        FOREACH(rule, world->rules.devices)
-                routes |= rule_follows_routes(*rule);
-        FOREACH(rule, world->rules.services)
-                routes |= rule_follows_routes(*rule);
-        FOREACH(registration, world->state.registrations)
-                routes |= rule_follows_routes(registration->rule);
-
-        note_failure(watch_routes(watch, routes), "route changes");
-        note_failure(watch_processes(watch, services), "new processes");
-        watch_units(watch, services);
+void watch_poll(Watch *watch) {
+        if (systemd_tend(watch->systemd) > 0)
+                inputs_mark(watch->inputs, STALE_UNITS | STALE_CGROUPS);
+        if (!watch->folders[0])
+                inputs_mark(watch->inputs, STALE_IRQBALANCE);
 }
 
 void watch_done(Watch *watch) {
-        (void) watch_processes(watch, false);
+        watch_processes_done(watch);
+        watch_affinities_done(watch);
         listener_close(&watch->uevents);
         listener_close(&watch->links);
         listener_close(&watch->ethtool);
         sd_event_source_disable_unref(watch->resume);
+        sd_event_source_disable_unref(watch->writes);
         FOREACH_ARRAY(folder, watch->folders)
                 sd_event_source_disable_unref(*folder);
 }

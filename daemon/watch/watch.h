@@ -6,7 +6,7 @@
 #include <systemd/sd-event.h>
 
 #include "apply/systemd.h"
-#include "state/world.h"
+#include "inputs/inputs.h"
 
 typedef struct Watch Watch;
 
@@ -17,25 +17,39 @@ typedef struct Listener {
         Stale lost; /* what an overflow may have hidden */
 } Listener;
 
+typedef struct WatchedIrq {
+        unsigned number;
+        int watch, folder;
+        uint64_t serial; /* As in its IrqRecord. */
+} WatchedIrq;
+
 struct Watch {
         sd_event *event;
-        World *world;
+        Inputs *inputs;
         Systemd *systemd;
         /* `device` is the id of a device whose interrupts the event may have changed, "" for all, or NULL. */
         void (*on_stale)(void *userdata, Stale stale, const char *device);
         void *userdata;
 
-        Listener uevents, links, ethtool, processes;
-        bool routes, connector_tried;
-        sd_event_source *connector_rest, *resume;
-        sd_event_source *folders[3];
+        Listener uevents, links, ethtool;
+        bool routes;
+
+        sd_event_source *processes, *processes_rest;
+        unsigned processes_opening; /* See ProcessFinder.n_openings. */
+
+        sd_event_source *affinities;
+        VECTOR(WatchedIrq) irqs; /* By watch. */
+
+        sd_event_source *folders[3], *writes;
+
+        sd_event_source *resume;
         usec_t slept;
 };
 
-/* A source that cannot be opened is named once in the log; the timer then stands in for it. */
+/* A source that cannot be opened is named once in the log, and the periodic check then stands in for it. */
 void watch_start(Watch *watch);
-/* Opens what the rules need, and closes what they no longer do. */
-void watch_follow_rules(Watch *watch);
-/* Whether irqbalance's files have to be polled. */
-bool watch_misses_files(const Watch *watch);
+/* Opens what the inputs now need, and closes what they no longer do. */
+void watch_follow_inputs(Watch *watch, bool devices_read);
+/* Comes before each periodic check, and marks stale whatever no source has been listening to. */
+void watch_poll(Watch *watch);
 void watch_done(Watch *watch);

@@ -71,3 +71,12 @@ bool cgroup_next_unit(const char *cgroup, size_t *length, char ret[static NAME_M
         text_format(ret, NAME_MAX + 1, "%.*s", (int) strcspn(name, "/"), name);
         return strchr(ret, '.');
 }
+
+bool cgroup_innermost_unit(const char *cgroup, char ret[static NAME_MAX + 1]) {
+        char unit[NAME_MAX + 1];
+
+        ret[0] = '\0';
+        for (size_t length = 0; cgroup_next_unit(cgroup, &length, unit);)
+                text_format(ret, NAME_MAX + 1, "%s", unit);
+        return ret[0];
+}

@@ -14,3 +14,4 @@ bool cgroup_contains(const char *outer, const char *inner);
 /* Steps through the units that PID 1 keeps the cgroup in, slices first. `*length` starts at 0, and
  * becomes the length of the unit's own path. */
 bool cgroup_next_unit(const char *cgroup, size_t *length, char ret[static NAME_MAX + 1]);
+bool cgroup_innermost_unit(const char *cgroup, char ret[static NAME_MAX + 1]);

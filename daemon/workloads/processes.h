@@ -6,6 +6,7 @@
  * that refresh, because its children inherit through it. */
 #pragma once
 
+#include "base/text.h"
 #include "kernel/process-events.h"
 #include "kernel/process.h"
 #include "workloads/provenance.h"

@@ -7,7 +7,6 @@
 
 /* CPU time comes in ticks, which say too little about a shorter time. */
 #define MEASURING_PERIOD_MIN (500 * USEC_PER_MSEC)
-#define USEC_PER_TICK 10000
 
 Workload *workload_free(Workload *workload) {
         if (!workload)

@@ -39,6 +39,10 @@ int workloads_entrust(Workloads *workloads, pid_t pid) {
         return 0;
 }
 
+bool workloads_take_events(Workloads *workloads) {
+        return finder_take_events(&workloads->finder, &workloads->table, workloads->kernel);
+}
+
 static int read_cpu_defaults(const Host *host, CpuDefaults *cpus) {
         const Isolation *isolation = &host->isolation;
         Set scheduled, init;

@@ -49,6 +49,9 @@ int workloads_list_units(Workloads *workloads, const Strings *also);
 /* The next refresh takes the CPUs that the process has for ours, so that they can be replaced and restored. */
 int workloads_entrust(Workloads *workloads, pid_t pid);
 
+/* Empties the socket between refreshes. Returns whether a refresh is called for. */
+bool workloads_take_events(Workloads *workloads);
+
 /* These return 1 if the planner would see a difference. */
 int workloads_refresh(Workloads *workloads, const Host *host, ProcessScan scan, const StartMasks *start_masks);
 int workloads_resolve(Workloads *workloads, Host *host, const DeviceMatches *matches, bool again);
