@@ -36,79 +36,84 @@ void fixture_topology(Topology *topology, int n_nodes, int nodes_per_socket, int
         }
 }
 
-void fixture_world(World *world, int n_nodes, int nodes_per_socket, int cores_per_node, int threads) {
-        *world = WORLD_CLOSED;
+void fixture_init(Fixture *fixture, int n_nodes, int nodes_per_socket, int cores_per_node, int threads) {
+        Inputs *inputs = &fixture->inputs;
+
+        *fixture = (Fixture){ INPUTS_CLOSED };
         /* The folder of descriptors stands for a tree with nothing in it. */
-        must(kernel_open("/proc/self/fdinfo", &world->host.kernel) >= 0);
-        fixture_topology(&world->host.topology, n_nodes, nodes_per_socket, cores_per_node, threads);
-        world->roster.unpinned = world->host.topology.online;
+        must(kernel_open("/proc/self/fdinfo", &inputs->host.kernel) >= 0);
+        fixture_topology(&inputs->host.topology, n_nodes, nodes_per_socket, cores_per_node, threads);
+        inputs->workloads.kernel = inputs->host.kernel;
+        inputs->time = USEC_PER_SEC;
 }
 
-Device *fixture_device(World *world, const char *id, int node) {
+void fixture_done(Fixture *fixture) {
+        plan_memory_done(&fixture->memory);
+        inputs_done(&fixture->inputs);
+}
+
+Device *fixture_device(Fixture *fixture, const char *id, int node) {
+        Inventory *inventory = &fixture->inputs.host.inventory;
         Device *device = malloc(sizeof(Device));
 
         must(device);
-        *device = (Device){ strdup(id), strdup(id), NULL, DEVICE_NETWORK, true, node, world->host.inventory.devices.n };
-        must(vector_append(&world->host.inventory.devices, device) >= 0);
+        *device = (Device){ strdup(id), strdup(id), NULL, DEVICE_NETWORK, true, node, inventory->devices.n };
+        must(vector_append(&inventory->devices, device) >= 0);
         return device;
 }
 
-void fixture_irq(World *world, Device *device, IrqRole role, int queue, Direction direction, Set affinity) {
-        Irq *irq = vector_push(&world->host.inventory.irqs);
+void fixture_irq(Fixture *fixture, Device *device, IrqRole role, int queue, Direction direction, Set affinity) {
+        Inventory *inventory = &fixture->inputs.host.inventory;
+        Irq *irq = vector_push(&inventory->irqs);
 
         must(irq);
-        *irq = (Irq){
-                world->host.inventory.irqs.n, 0, strdup("vector"), device, role, direction, queue, .effective = -1
-        };
+        *irq = (Irq){ inventory->irqs.n, 0, strdup("vector"), device, role, direction, queue, .effective = -1 };
         must(packed_store(&irq->affinity, affinity) >= 0);
 }
 
-void fixture_finish(World *world, const char *rules) {
+void fixture_finish(Fixture *fixture, const char *rules) {
         _cleanup_free_ char *text = strdup(rules);
-        Host *host = &world->host;
-        IdSpaces spaces = topology_id_spaces(&host->topology);
+        Inputs *inputs = &fixture->inputs;
+        IdSpaces spaces = topology_id_spaces(&inputs->host.topology);
 
-        FOREACH(irq, host->inventory.irqs)
+        FOREACH(irq, inputs->host.inventory.irqs)
                 must(vector_append(&irq->device->irqs, irq) >= 0);
-        must(text && rule_set_from_text("test.conf", text, &spaces, &world->rules) >= 0);
-        FOREACH(message, world->rules.mistakes.messages)
+        must(text && rule_set_from_text("test.conf", text, &spaces, &inputs->rules) >= 0);
+        FOREACH(message, inputs->rules.mistakes.messages)
                 puts(*message);
-        must(world->rules.mistakes.n == 0);
-        must(records_sync(&world->state.records, &host->inventory) >= 0 &&
-             device_matches_build(host, &world->rules, &world->matches) >= 0);
-        records_observe(&world->state.records, &host->inventory, 1, INTERVAL_DEFAULT);
+        must(inputs->rules.mistakes.n == 0);
+        must(undo_follow_inventory(&inputs->undo, &inputs->host.inventory) >= 0);
+        must(device_matches_build(&inputs->host, &inputs->rules, &inputs->matches) >= 0);
+        inputs->records_in_step = true;
+        inputs->stale = 0;
 }
 
-unsigned fixture_apply(World *world, const Plan *plan) {
-        Records *records = &world->state.records;
+void fixture_rehearse(Fixture *fixture) {
+        _cleanup_(plan_memory_done) PlanMemory real = TAKE_STRUCT(fixture->memory);
+
+        must(plan_memory_rehearse(&real, &fixture->memory) >= 0);
+}
+
+void fixture_plan(Fixture *fixture, bool new_sample, Plan *ret) {
+        PlanRequest request = { fixture->memory.rehearsal ? 0 : WRITES_IRQS, CAUSE_DRIFT, new_sample };
+
+        must(plan_memory_observe(&fixture->memory, &fixture->inputs) >= 0);
+        must(plan_make(&fixture->inputs, &fixture->memory, &request, ret) >= 0);
+}
+
+unsigned fixture_apply(Fixture *fixture, const Plan *plan) {
+        _cleanup_(plan_results_done) PlanResults results = {};
+        Inputs *inputs = &fixture->inputs;
         unsigned n_moved = 0;
 
-        FOREACH(irq, world->host.inventory.irqs) {
-                const IrqPlan *entry = plan_of_irq(plan, world, irq);
-                IrqRecord *record = world_record(world, irq);
+        must(plan_results_new(plan, true, &results) >= 0);
+        FOREACH(irq, inputs->host.inventory.irqs) {
+                const IrqPlan *entry = plan_of_irq(plan, inputs, irq);
 
-                if (entry->move_to) {
-                        plan_note_move(plan, world, &plan->devices.items[irq->device->index], irq,
-                                       packed_single(irq->affinity), record);
+                n_moved += !!entry->from;
+                if (entry->move_to && (plan->writes & WRITES_IRQS))
                         must(packed_copy(&irq->affinity, entry->move_to) >= 0);
-                        n_moved++;
-                }
-                if (irq_reason_is_placed(entry->reason))
-                        must(packed_copy(&record->placed, irq->affinity) >= 0);
-                record->foreign = entry->reason == REASON_FOREIGN;
         }
-        FOREACH(device, plan->devices) {
-                DeviceRecord *record = records_device(records, device->device->id);
-
-                must(packed_copy(&record->cpus, device->choice.cpus) >= 0);
-                record->n_queues = device->n_queues;
-                record->spilled = device->spill;
-                record->spill_streak = device->spill_streak;
-        }
-        if (plan->strain.n > 0)
-                records->strain.n = 0;
-        FOREACH(strain, plan->strain)
-                must(vector_append(&records->strain, *strain) >= 0);
-        records_observe(records, &world->host.inventory, 1, INTERVAL_DEFAULT);
+        must(plan_commit(&fixture->memory, inputs, plan, &results) >= 0);
         return n_moved;
 }
