@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include <systemd/sd-daemon.h>
 
-#include "commands.h"
 #include "base/bus-names.h"
 #include "base/log.h"
+#include "commands.h"
 
 #define fail(error, name, ...) (sd_bus_error_setf((error), (name), __VA_ARGS__), -EINVAL)
 
@@ -49,8 +49,8 @@ static int register_subject(Inputs *inputs, const Command *command, sd_bus_error
                 name = FORMAT(pid_name, "pid-%d", process.id);
         }
 
-        r = inputs_register(inputs, name, process.id > 0 ? &process : NULL, process.id == command->caller, &command->words,
-                            &why);
+        r = inputs_register(inputs, name, process.id > 0 ? &process : NULL, process.id == command->caller,
+                            &command->words, &why);
         return r == -EINVAL ? fail(error, BUS_ERROR_BAD_RULES, "%s", ESCAPE(why.text)) : r;
 }
 
@@ -58,14 +58,16 @@ static int unregister_subject(Inputs *inputs, const Command *command, sd_bus_err
         const Registration *registration = undo_find_registration(&inputs->undo, command->subject);
 
         if (!registration)
-                return fail(error, BUS_ERROR_NO_SUCH_RULE, "%s is not registered; 'numatunectl services' lists what is.",
-                            ESCAPE(command->subject));
+                return fail(error, BUS_ERROR_NO_SUCH_RULE,
+                            "%s is not registered; 'numatunectl services' lists what is.", ESCAPE(command->subject));
         inputs_unregister(inputs, registration);
         return 0;
 }
 
 static int take_irqbalance_request(Inputs *inputs, const Command *command, sd_bus_error *error) {
-        IrqbalanceRequest start = { .arguments = command->words, .mask = (char *) command->mask, .list = (char *) command->list };
+        IrqbalanceRequest start = { .arguments = command->words,
+                                    .mask = (char *) command->mask,
+                                    .list = (char *) command->list };
         bool starts = command->verb == VERB_IRQBALANCE_START;
         Reason why;
         int r = inputs_request_irqbalance(inputs, starts ? &start : NULL, command->subject, command->value, &why);
@@ -143,8 +145,9 @@ int command_conclude(const Reconciler *reconciler, Verb verb, int pass_error, sd
                 return fail(error, BUS_ERROR_FAILED, "The daemon cannot start acting (%s); see its log.",
                             strerror(-reconciler->authority.lock_error));
         if (reconciler->store_error < 0)
-                return fail(error, BUS_ERROR_FAILED,
-                            "The change is in force, but cannot be saved in /run (%s), so it will not outlast the daemon.",
-                            strerror(-reconciler->store_error));
+                return fail(
+                        error, BUS_ERROR_FAILED,
+                        "The change is in force, but cannot be saved in /run (%s), so it will not outlast the daemon.",
+                        strerror(-reconciler->store_error));
         return 0;
 }

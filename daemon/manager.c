@@ -2,10 +2,10 @@
 #include <malloc.h>
 #include <systemd/sd-daemon.h>
 
-#include "manager.h"
 #include "base/log.h"
 #include "commands.h"
 #include "kernel/files.h"
+#include "manager.h"
 
 #define TIDY_AFTER (300 * USEC_PER_MSEC)
 #define RETRY_AFTER (5 * USEC_PER_SEC)
@@ -77,9 +77,10 @@ static void stop_waiting(void *userdata) {
 
         scheduler_disarm(&manager->scheduler, TIMER_DEADLINE);
         reconciler_abort_revert(&manager->reconciler,
-                                manager->pass_error < 0              ? "the daemon is short of memory or descriptors"
-                                : systemd_is_current(&manager->systemd) ? "steering still waits for the kernel's network lock"
-                                                                     : "systemd has yet to reload, so units still start as before");
+                                manager->pass_error < 0 ? "the daemon is short of memory or descriptors"
+                                : systemd_is_current(&manager->systemd)
+                                        ? "steering still waits for the kernel's network lock"
+                                        : "systemd has yet to reload, so units still start as before");
         status_cache_invalidate(&manager->cache);
         bus_answer_commands(&manager->bus, conclude_command);
 
@@ -248,7 +249,8 @@ int manager_open(Manager *manager, const Options *options) {
         if (r < 0)
                 return log_error_errno(r, "Cannot set up the event loop");
 
-        manager->systemd = (Systemd){ manager->event, inputs->host.kernel, .on_answer = on_systemd_answer, .userdata = manager };
+        manager->systemd =
+                (Systemd){ manager->event, inputs->host.kernel, .on_answer = on_systemd_answer, .userdata = manager };
         manager->watch = (Watch){ manager->event, inputs, &manager->systemd, on_stale, manager };
         manager->cache = (StatusCache){ build_status, read_clock, manager };
         manager->bus = (Bus){ manager->event, get_status, on_command, on_named, manager };
@@ -299,7 +301,8 @@ static int start(Manager *manager) {
                          (kernel_is_live(reconciler->inputs.host.kernel) || getenv("DBUS_SYSTEM_BUS_ADDRESS"));
 
         if (authority_is_acting(authority) && authority->irq_error < 0)
-                log_errno(LOG_NOTICE, authority->irq_error, "Placing only services, because /proc/irq cannot be written");
+                log_errno(LOG_NOTICE, authority->irq_error,
+                          "Placing only services, because /proc/irq cannot be written");
         if (authority->options.revert) {
                 undo_set_mode(&reconciler->inputs.undo, reconciler->inputs.undo.paused, false);
                 reconciler_begin_revert(reconciler);

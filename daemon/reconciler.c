@@ -150,7 +150,8 @@ static int make_plan(Reconciler *reconciler, const PlanRequest *request) {
         if (r < 0)
                 return r;
 
-        r = (request->writes & WRITES_IRQS) && request->cause != CAUSE_REVERT ? apply_probe_irqs(&reconciler->inputs) : 0;
+        r = (request->writes & WRITES_IRQS) && request->cause != CAUSE_REVERT ? apply_probe_irqs(&reconciler->inputs)
+                                                                              : 0;
         if (r < 0)
                 return r;
         r = plan_memory_observe(memory_in_use(reconciler), &reconciler->inputs);
@@ -235,7 +236,8 @@ static void report_leftovers(const Inputs *inputs, Shortfalls *shortfalls) {
         FOREACH(original, inputs->undo.steering)
                 if (original->setting.kind != STEERING_SOCKET_FLOWS &&
                     !inventory_link_by_index(&inputs->host.inventory, original->setting.ifindex))
-                        shortfalls_add(shortfalls, "interface %d of %s is out of sight, so its steering is not restored",
+                        shortfalls_add(shortfalls,
+                                       "interface %d of %s is out of sight, so its steering is not restored",
                                        original->setting.ifindex, original->device ?: "an unknown device");
         if (n_unknown > 0)
                 shortfalls_add(shortfalls, "%zu setting%s can be restored only by the later numatune that made %s",
@@ -321,7 +323,8 @@ static int place(Pass *pass) {
         if (!reconciler->plan.awaiting && TAKE(reconciler->intentions_due, false) && authority_is_watching(authority))
                 log_intentions(&reconciler->inputs, &reconciler->plan);
 
-        r = (pass->refreshed & STALE_DEVICES) && !authority->options.oneshot ? inspect_new_irqs(&reconciler->inputs) : 0;
+        r = (pass->refreshed & STALE_DEVICES) && !authority->options.oneshot ? inspect_new_irqs(&reconciler->inputs)
+                                                                             : 0;
         if (r < 0 || authority->options.revert)
                 return r;
         return workers_follow_plan(&reconciler->workers, &reconciler->plan);
@@ -375,8 +378,8 @@ int reconciler_pass(Reconciler *reconciler, const PassRequest *request, bool pid
         r = run_pass(&pass);
         if (r < 0)
                 drop_plan(reconciler);
-        if (reconciler->authority.lock >= 0 &&
-            (inputs->undo.dirty || reconciler->store_error < 0 || request->by_command || (request->stale & STALE_INTERVAL)))
+        if (reconciler->authority.lock >= 0 && (inputs->undo.dirty || reconciler->store_error < 0 ||
+                                                request->by_command || (request->stale & STALE_INTERVAL)))
                 note_store(reconciler, inputs_store_state(inputs));
 
         ret->devices_read = r >= 0 && (pass.refreshed & STALE_DEVICES);

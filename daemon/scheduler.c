@@ -34,7 +34,8 @@ static void run_pass(Scheduler *scheduler) {
         scheduler->handlers->run_pass(scheduler->userdata, &request);
 
         rest = MIN(REST_PER_WORK * (now() - start), REST_MAX);
-        scheduler->not_before = now() + (request.stale == STALE_PROCESS_EVENTS ? MAX(rest, REST_AFTER_PROCESS_EVENTS) : rest);
+        scheduler->not_before =
+                now() + (request.stale == STALE_PROCESS_EVENTS ? MAX(rest, REST_AFTER_PROCESS_EVENTS) : rest);
 }
 
 static void merge_and_arm(Scheduler *scheduler, const PassRequest *request, usec_t time) {

@@ -66,7 +66,8 @@ static void note_failure(Applier *applier, const char *unit, const char *verb, i
         if (applier->shortfalls)
                 shortfalls_add(applier->shortfalls, "%s: cannot %s its drop-in: %s", unit, verb, strerror(-error));
         else
-                history_say_once(applier->history, LOG_WARNING, "%s: cannot %s its drop-in: %s", unit, verb, strerror(-error));
+                history_say_once(applier->history, LOG_WARNING, "%s: cannot %s its drop-in: %s", unit, verb,
+                                 strerror(-error));
 }
 
 static int remove_drop_ins(Applier *applier) {

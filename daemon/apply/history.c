@@ -36,11 +36,13 @@ void history_done(History *history) {
 static void log_placement(const Placement *placement, const char *cpus) {
         char fields[4][700];
 
-        FORMAT(fields[0], "NUMATUNE_%s=%s", placement->kind == SUBJECT_DEVICE ? "DEVICE" : "SERVICE", placement->subject);
+        FORMAT(fields[0], "NUMATUNE_%s=%s", placement->kind == SUBJECT_DEVICE ? "DEVICE" : "SERVICE",
+               placement->subject);
         FORMAT(fields[1], "NUMATUNE_CAUSE=%s", cause_name(placement->cause));
         FORMAT(fields[2], "NUMATUNE_CPUS=%s", cpus);
         FORMAT(fields[3], "NUMATUNE_MOVES=%s", placement->detail ?: "");
-        log_full(LOG_INFO, 0, (const char *const[]){ PLACEMENT_ID_FIELD, fields[0], fields[1], fields[2], fields[3], NULL },
+        log_full(LOG_INFO, 0,
+                 (const char *const[]){ PLACEMENT_ID_FIELD, fields[0], fields[1], fields[2], fields[3], NULL },
                  "%s: %s", placement->subject, placement->message);
 }
 

@@ -30,7 +30,8 @@ int apply_probe_irqs(Inputs *inputs) {
         FOREACH(irq, inputs->host.inventory.irqs) {
                 int r;
 
-                if (irq->probe != PROBE_NO_ANSWER || irq->mobility == MOBILITY_PER_CPU || irq->mobility == MOBILITY_UNKNOWN)
+                if (irq->probe != PROBE_NO_ANSWER || irq->mobility == MOBILITY_PER_CPU ||
+                    irq->mobility == MOBILITY_UNKNOWN)
                         continue;
                 r = kernel_probe_irq(inputs->host.kernel, irq->number);
                 if (r < 0)
@@ -44,7 +45,8 @@ int apply_probe_irqs(Inputs *inputs) {
 static int read_originals(Applier *applier) {
         FOREACH(irq, applier->inputs->host.inventory.irqs) {
                 int r = irq_reason_is_placed(plan_of_irq(applier->plan, applier->inputs, irq)->reason)
-                                ? undo_note_irq_original(&applier->inputs->undo, index_of(applier->inputs, irq), irq->affinity)
+                                ? undo_note_irq_original(&applier->inputs->undo, index_of(applier->inputs, irq),
+                                                         irq->affinity)
                                 : 0;
 
                 if (r < 0)
@@ -92,8 +94,8 @@ static void note_move(Applier *applier, Irq *irq, DeviceOutcome *outcome) {
         const IrqMemory *memory = memory_of_irq(applier->memory, applier->inputs, irq);
 
         irq->unconfirmed = 0;
-        outcome->newly_contested |=
-                !plan_reverts(applier->plan) && memory->change == CHANGE_FOREIGN && memory->corrections + 1 == CONTESTED_AFTER;
+        outcome->newly_contested |= !plan_reverts(applier->plan) && memory->change == CHANGE_FOREIGN &&
+                                    memory->corrections + 1 == CONTESTED_AFTER;
         outcome->moved[plan->cause]++;
         outcome->cpus = set_or(outcome->cpus, unpack(irq->affinity));
         if (outcome->n_moved++ < MOVES_DETAILED)
@@ -147,15 +149,18 @@ static int tell(const Applier *applier, const DevicePlan *device, const DeviceOu
                 [CAUSE_LOAD] = " to even out the load",
         };
         char message[800];
-        Placement placement = { .kind = SUBJECT_DEVICE, .subject = device->device->name, .message = message,
-                                .detail = outcome->detail };
+        Placement placement = {
+                .kind = SUBJECT_DEVICE, .subject = device->device->name, .message = message, .detail = outcome->detail
+        };
 
         if (outcome->first_refusal < 0)
-                log_warning_errno(outcome->first_refusal, "%s: the kernel refused to move an interrupt", placement.subject);
+                log_warning_errno(outcome->first_refusal, "%s: the kernel refused to move an interrupt",
+                                  placement.subject);
         if (outcome->newly_contested)
-                log_warning("%s: something else keeps changing its interrupts; they are contested, and will be corrected "
-                            "ever more rarely.",
-                            placement.subject);
+                log_warning(
+                        "%s: something else keeps changing its interrupts; they are contested, and will be corrected "
+                        "ever more rarely.",
+                        placement.subject);
         if (outcome->n_moved == 0)
                 return 0;
 

@@ -91,7 +91,8 @@ static bool is_restored(const SteeringStep *step, const Inputs *inputs) {
 
         if (step->result != STEERING_GONE || !step->link[0])
                 return step->result > STEERING_NOT_TRIED;
-        return kernel_read_number(inputs->host.kernel, &ifindex, "sys/class/net/%s/ifindex", step->link) == FACT_FOUND &&
+        return kernel_read_number(inputs->host.kernel, &ifindex, "sys/class/net/%s/ifindex", step->link) ==
+                       FACT_FOUND &&
                ifindex == step->setting.ifindex;
 }
 
@@ -123,7 +124,9 @@ static int tell(const SteeringBatch *batch, History *history) {
 
                 FORMAT(message, "aligned %u steering setting%s with its interrupts.", n_written, plural(n_written));
                 r = history_add(history,
-                                &(Placement){ .kind = SUBJECT_DEVICE, .cause = batch->cause, .subject = step->link,
+                                &(Placement){ .kind = SUBJECT_DEVICE,
+                                              .cause = batch->cause,
+                                              .subject = step->link,
                                               .message = message },
                                 "");
                 if (r < 0)

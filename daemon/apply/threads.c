@@ -56,8 +56,8 @@ static void note_refusal(Applier *applier, const ThreadMove *move, int error) {
         applier->history->refused_writes += is_news;
         applier->outdated |= is_news;
         applier->n_failed++;
-        shortfalls_add(applier->shortfalls, "the kernel refused to put thread %d (%s) back on %s: %s", move->thread->tid,
-                       move->thread->name, DESCRIBE_CPUS(unpack(move->cpus)), strerror(-error));
+        shortfalls_add(applier->shortfalls, "the kernel refused to put thread %d (%s) back on %s: %s",
+                       move->thread->tid, move->thread->name, DESCRIBE_CPUS(unpack(move->cpus)), strerror(-error));
 }
 
 /* Returns a MoveOutcome. */
@@ -100,17 +100,19 @@ static int release_threads(Applier *applier) {
         if (error < 0 || n_released == 0 || (cause != CAUSE_RULES && cause != CAUSE_REVERT && cause != CAUSE_START))
                 return error;
         FORMAT(message, "gave %u thread%s their original CPUs back.", n_released, plural(n_released));
-        return history_add(applier->history,
-                           &(Placement){ .kind = SUBJECT_SERVICE, .cause = cause, .subject = "services", .message = message },
-                           "");
+        return history_add(
+                applier->history,
+                &(Placement){ .kind = SUBJECT_SERVICE, .cause = cause, .subject = "services", .message = message }, "");
 }
 
 static int tell(const Applier *applier, const ServicePlan *service, unsigned n_moved) {
         Cause cause = applier->plan->request.cause;
         Set cpus = unpack(service->choice.cpus);
         char message[800];
-        Placement placement = { .kind = SUBJECT_SERVICE, .cause = cause == CAUSE_DRIFT ? CAUSE_EVENT : cause,
-                                .subject = WORKLOAD_TITLE(service->workload), .message = message };
+        Placement placement = { .kind = SUBJECT_SERVICE,
+                                .cause = cause == CAUSE_DRIFT ? CAUSE_EVENT : cause,
+                                .subject = WORKLOAD_TITLE(service->workload),
+                                .message = message };
         int r;
 
         FORMAT(message, "moved %u thread%s to %s; the service is %s.", n_moved, plural(n_moved), DESCRIBE_CPUS(cpus),
@@ -151,10 +153,11 @@ void apply_report_doubts(Inputs *inputs, Shortfalls *shortfalls) {
         FOREACH(process, inputs->workloads.table.processes)
                 FOREACH(thread, (*process)->threads)
                         if (thread->provenance && thread->provenance->doubtful)
-                                shortfalls_add(shortfalls,
-                                               "thread %d (%s) is on %s, but it cannot be told whether it would be there "
-                                               "without numatune",
-                                               thread->tid, thread->name, DESCRIBE_CPUS(unpack(thread->affinity)));
+                                shortfalls_add(
+                                        shortfalls,
+                                        "thread %d (%s) is on %s, but it cannot be told whether it would be there "
+                                        "without numatune",
+                                        thread->tid, thread->name, DESCRIBE_CPUS(unpack(thread->affinity)));
         descent_clear_doubts(&inputs->workloads.table);
 }
 

@@ -75,8 +75,8 @@ static const char *queue_attribute(const SteeringSetting *setting, char buffer[s
                            setting->number, steering_kind_name(setting->kind));
 }
 
-int steering_queue_read(const Kernel *kernel, const char *link_name, const SteeringSetting *setting,
-                        char value[static SET_TEXT_MAX]) {
+static int read_queue(const Kernel *kernel, const char *link_name, const SteeringSetting *setting,
+                      char value[static SET_TEXT_MAX]) {
         char attribute[ATTRIBUTE_SIZE];
         Set cpus = {};
         int r = netdev_read_attribute(kernel, link_name, queue_attribute(setting, attribute), value, SET_TEXT_MAX);
@@ -99,7 +99,7 @@ int steering_setting_read(const Kernel *kernel, const char *link_name, const Ste
         if (setting->kind == STEERING_SOCKET_FLOWS)
                 return kernel_read_value(kernel, value, SET_TEXT_MAX, SOCKET_FLOWS_PATH);
         if (setting->kind != STEERING_NAPI_THREAD)
-                return steering_queue_read(kernel, link_name, setting, value);
+                return read_queue(kernel, link_name, setting, value);
 
         r = thread_get_affinity(kernel, setting->number, setting->number, &cpus);
         if (r == FACT_FOUND)

@@ -36,7 +36,3 @@ void steering_settings_done(SteeringSettings *settings);
 int steering_setting_read(const Kernel *kernel, const char *link_name, const SteeringSetting *setting,
                           char value[static SET_TEXT_MAX]) _must_check_;
 int steering_setting_write(const Kernel *kernel, const char *link_name, const SteeringSetting *setting);
-
-/* Reads a queue's setting, and trusts the name. */
-int steering_queue_read(const Kernel *kernel, const char *link_name, const SteeringSetting *setting,
-                        char value[static SET_TEXT_MAX]) _must_check_;

@@ -7,6 +7,7 @@ typedef struct Reader {
         const Kernel *kernel;
         const char *link_name;
         int ifindex;
+        const SteeringRequest *request;
         LinkSteering *steering;
 } Reader;
 
@@ -14,12 +15,8 @@ static Question question_about(const Link *link) {
         return (Question){ QUERY_STEERING, link->index, link->name };
 }
 
-static bool has_same_queues(const SteeringRequest *a, const SteeringRequest *b) {
-        return a->n_rx == b->n_rx && a->n_tx == b->n_tx && a->n_receiving_irqs == b->n_receiving_irqs;
-}
-
-int host_ask_steering_kinds(Host *host, const Link *link, SteeringKinds kinds) {
-        SteeringRequest request = { kinds, link->n_rx, link->n_tx }, *asked;
+int host_ask_steering(Host *host, const Link *link, bool for_xps) {
+        SteeringRequest request = { .n_tx = for_xps ? link->n_tx : 0 }, *asked;
         Lookup *lookup = lookups_ask(&host->lookups, question_about(link));
 
         assert(link->device);
@@ -27,30 +24,18 @@ int host_ask_steering_kinds(Host *host, const Link *link, SteeringKinds kinds) {
                 return -ENOMEM;
         asked = &lookup->question.steering;
 
-        request.kinds |= asked->kinds;
         FOREACH(irq, link->device->irqs)
                 request.n_receiving_irqs += (*irq)->queue >= 0 && (*irq)->direction != DIRECTION_TX;
-        /* A setting that was never read would pass for one that the link lacks. */
-        if (request.kinds != asked->kinds || !has_same_queues(&request, asked))
+        if (request.n_tx != asked->n_tx || request.n_receiving_irqs != asked->n_receiving_irqs)
                 lookups_discard_answer(&host->lookups, lookup);
         *asked = request;
         return 0;
-}
-
-int host_ask_steering(Host *host, const Link *link) {
-        return host_ask_steering_kinds(host, link, STEERING_QUEUE_KINDS);
 }
 
 const LinkSteering *host_link_steering(const Host *host, const Link *link) {
         const Answer *answer = lookups_answer(&host->lookups, question_about(link));
 
         return answer ? &answer->steering : NULL;
-}
-
-static void forget_threads(LinkSteering *steering) {
-        FOREACH(thread, steering->threads)
-                free(thread->affinity);
-        vector_done(&steering->threads);
 }
 
 int link_steering_recall_threads(LinkSteering *steering, const LinkSteering *last) {
@@ -90,7 +75,7 @@ static int find_threads(const Reader *reader) {
 
         if (r < 0)
                 return r;
-        forget_threads(steering);
+        link_steering_done(steering);
         FORMAT(prefix, "napi/%s-", reader->link_name);
         FOREACH(pid, pids) {
                 ProcessStat stat;
@@ -110,13 +95,14 @@ static int find_threads(const Reader *reader) {
 
 /* Drivers register their NAPI instances in queue order, and ids count up; those that only transmit
  * have id 0. That is trusted only if there is exactly one for each receiving vector. */
-static void match_by_order(LinkSteering *steering) {
+static void match_by_order(const Reader *reader) {
+        LinkSteering *steering = reader->steering;
         size_t n_threads = 0;
         int queue = 0;
 
         FOREACH(thread, steering->threads)
                 n_threads += thread->id != 0;
-        if (n_threads == steering->request.n_receiving_irqs)
+        if (n_threads == reader->request->n_receiving_irqs)
                 FOREACH(thread, steering->threads)
                         if (thread->id != 0)
                                 thread->queue = queue++;
@@ -135,20 +121,6 @@ static int match_by_map(const Reader *reader) {
         return 0;
 }
 
-static int read_affinity(const Reader *reader, NapiThread *thread) {
-        SteeringSetting setting = { STEERING_NAPI_THREAD, reader->ifindex, thread->pid, thread->start };
-        char list[SET_TEXT_MAX];
-        Set cpus;
-        int r = thread_get_affinity(reader->kernel, thread->pid, thread->pid, &cpus);
-
-        if (r != FACT_FOUND)
-                return r;
-        r = packed_store(&thread->affinity, cpus);
-        if (r < 0)
-                return r;
-        return steering_settings_add(&reader->steering->settings, setting, set_format_list(cpus, list));
-}
-
 static int read_threads(const Reader *reader) {
         char threaded[16];
         int r;
@@ -157,7 +129,7 @@ static int read_threads(const Reader *reader) {
         if (r < 0)
                 return r;
         if (strtol(threaded, NULL, 10) <= 0) {
-                forget_threads(reader->steering);
+                link_steering_done(reader->steering);
                 return 0;
         }
 
@@ -166,19 +138,14 @@ static int read_threads(const Reader *reader) {
                 r = find_threads(reader);
         if (r < 0)
                 return r;
-        FOREACH(thread, reader->steering->threads) {
-                r = read_affinity(reader, thread);
-                if (r < 0)
-                        return r;
-        }
-        match_by_order(reader->steering);
+        match_by_order(reader);
         return match_by_map(reader);
 }
 
 static int read_traffic_classes(const Reader *reader) {
         LinkSteering *steering = reader->steering;
 
-        for (unsigned queue = 0; queue < steering->request.n_tx && !steering->traffic_classes; queue++) {
+        for (unsigned queue = 0; queue < reader->request->n_tx && !steering->traffic_classes; queue++) {
                 char attribute[64], class[16];
                 int r = netdev_read_attribute(reader->kernel, reader->link_name,
                                               FORMAT(attribute, "queues/tx-%u/traffic_class", queue), class,
@@ -191,65 +158,16 @@ static int read_traffic_classes(const Reader *reader) {
         return 0;
 }
 
-static int read_queues(const Reader *reader, SteeringKind kind) {
-        const SteeringRequest *request = &reader->steering->request;
-        unsigned n_queues = kind == STEERING_XPS ? request->n_tx : request->n_rx;
-
-        for (unsigned queue = 0; queue < n_queues; queue++) {
-                SteeringSetting setting = { kind, reader->ifindex, (int) queue };
-                char value[SET_TEXT_MAX];
-                int r = steering_queue_read(reader->kernel, reader->link_name, &setting, value);
-
-                if (r == FACT_FOUND)
-                        r = steering_settings_add(&reader->steering->settings, setting, value);
-                if (r < 0)
-                        return r;
-        }
-        return 0;
-}
-
-/* The files go by the link's name, which may have passed to another interface while the query waited. */
-static int drop_if_renamed(const Reader *reader) {
-        long ifindex = reader->ifindex;
-        int r;
-
-        if (reader->steering->settings.n == 0)
-                return 0;
-        r = kernel_read_number(reader->kernel, &ifindex, "sys/class/net/%s/ifindex", reader->link_name);
-        if (r < 0)
-                return r;
-        if (ifindex != reader->ifindex)
-                link_steering_done(reader->steering);
-        return 0;
-}
-
 int link_steering_read(const Kernel *kernel, const char *link_name, int ifindex, const SteeringRequest *request,
                        LinkSteering *steering) {
-        Reader reader = { kernel, link_name, ifindex, steering };
-        int r;
+        Reader reader = { kernel, link_name, ifindex, request, steering };
+        int r = read_traffic_classes(&reader);
 
-        assert((request->kinds & ~STEERING_QUEUE_KINDS) == 0);
-
-        steering->request = *request;
-        if (request->kinds & STEERING_BIT(STEERING_XPS)) {
-                r = read_traffic_classes(&reader);
-                if (r < 0)
-                        return r;
-        }
-        for (SteeringKind kind = 0; kind < N_STEERING_KINDS; kind++) {
-                r = request->kinds & STEERING_BIT(kind) ? read_queues(&reader, kind) : 0;
-                if (r < 0)
-                        return r;
-        }
-        r = read_threads(&reader);
-        if (r < 0)
-                return r;
-        vector_sort(&steering->settings, steering_setting_compare);
-        return drop_if_renamed(&reader);
+        return r < 0 ? r : read_threads(&reader);
 }
 
 bool link_steering_equal(const LinkSteering *a, const LinkSteering *b) {
-        if (a->traffic_classes != b->traffic_classes || a->threads.n != b->threads.n || a->settings.n != b->settings.n)
+        if (a->traffic_classes != b->traffic_classes || a->threads.n != b->threads.n)
                 return false;
         for (size_t i = 0; i < a->threads.n; i++) {
                 const NapiThread *x = &a->threads.items[i], *y = &b->threads.items[i];
@@ -257,16 +175,9 @@ bool link_steering_equal(const LinkSteering *a, const LinkSteering *b) {
                 if (x->pid != y->pid || x->start != y->start || x->queue != y->queue)
                         return false;
         }
-        for (size_t i = 0; i < a->settings.n; i++) {
-                const SteeringSetting *x = &a->settings.items[i], *y = &b->settings.items[i];
-
-                if (steering_setting_compare(x, y) != 0 || !streq(x->value, y->value))
-                        return false;
-        }
         return true;
 }
 
 void link_steering_done(LinkSteering *steering) {
-        forget_threads(steering);
-        steering_settings_done(&steering->settings);
+        vector_done(&steering->threads);
 }

@@ -223,11 +223,6 @@ static int correct_node(const IdSpaces *spaces, const Device *device, DeviceMatc
         return 0;
 }
 
-static SteeringKinds steering_kinds(const Settings *settings) {
-        return (settings->xps ? STEERING_BIT(STEERING_XPS) : 0) |
-               (settings->rps != RPS_NO ? STEERING_RECEIVE_KINDS : 0);
-}
-
 static int complete_match(Host *host, const DeviceMatches *matches, const Device *device, DeviceMatch *match) {
         int r;
 
@@ -240,7 +235,7 @@ static int complete_match(Host *host, const DeviceMatches *matches, const Device
                 return 0;
 
         FOREACH(link, device->links) {
-                r = host_ask_steering_kinds(host, *link, steering_kinds(&match->settings));
+                r = host_ask_steering(host, *link, match->settings.xps);
                 if (r < 0)
                         return r;
         }

@@ -23,7 +23,8 @@ int inputs_open(Inputs *inputs, const char *root, const char *config) {
         ids = topology_id_spaces(&host->topology);
         r = rule_set_load(host->kernel, inputs->writes, config, &ids, &inputs->rules);
         if (r >= 0)
-                r = irqbalance_refresh(&inputs->irqbalance, host->kernel, inputs->writes, &host->topology, &inputs->undo.irqbalance);
+                r = irqbalance_refresh(&inputs->irqbalance, host->kernel, inputs->writes, &host->topology,
+                                       &inputs->undo.irqbalance);
         return r < 0 ? log_error_errno(r, "Cannot read the rules") : 0;
 }
 
@@ -85,15 +86,16 @@ int inputs_reload_rules(Inputs *inputs) {
         return 0;
 }
 
-int inputs_register(Inputs *inputs, const char *name, const ProcessStat *process, bool by_itself, const Strings *options,
-                    Reason *why) {
+int inputs_register(Inputs *inputs, const char *name, const ProcessStat *process, bool by_itself,
+                    const Strings *options, Reason *why) {
         IdSpaces ids = topology_id_spaces(&inputs->host.topology);
         int r;
 
         r = process && by_itself ? workloads_entrust(&inputs->workloads, process->id) : 0;
         if (r < 0)
                 return r;
-        r = undo_register(&inputs->undo, &ids, name, process ? process->id : 0, process ? process->start : 0, options, why);
+        r = undo_register(&inputs->undo, &ids, name, process ? process->id : 0, process ? process->start : 0, options,
+                          why);
         if (r < 0)
                 return r;
         inputs_mark(inputs, !process ? STALE_SERVICES : by_itself ? STALE_RULES : STALE_RULES | STALE_PROCESSES);
@@ -133,7 +135,9 @@ int inputs_request_irqbalance(Inputs *inputs, const IrqbalanceRequest *start, co
                 return r;
         r = setting ? irqbalance_request_set(&request, setting, value) : 0;
         if (r < 0)
-                return r == -EINVAL ? reason_invalid(why, "expected cpus, irqs, rescan, or sleep with a number of seconds") : r;
+                return r == -EINVAL
+                               ? reason_invalid(why, "expected cpus, irqs, rescan, or sleep with a number of seconds")
+                               : r;
         request.fingerprint = irqbalance_files_fingerprint(&inputs->irqbalance.files);
         r = irqbalance_combine(&inputs->irqbalance.files, &request, &inputs->host.topology, &trial, why);
         if (r < 0)
@@ -318,8 +322,9 @@ static Stale with_consequences(Stale stale) {
 }
 
 int inputs_refresh(Inputs *inputs) {
-        static int (*const steps[])(Inputs *inputs, Stale stale) = {
-                refresh_host, refresh_affinities, refresh_matches, refresh_processes, refresh_targets, refresh_measurements,
+        static int (*const steps[])(Inputs * inputs, Stale stale) = {
+                refresh_host,      refresh_affinities, refresh_matches,
+                refresh_processes, refresh_targets,    refresh_measurements,
         };
         bool changed = false;
         Stale stale;
@@ -327,7 +332,8 @@ int inputs_refresh(Inputs *inputs) {
 
         inputs->time = kernel_now(inputs->host.kernel);
         /* The check goes by the last inventory, so there must be a whole one. */
-        r = inputs->stale & STALE_INTERVAL ? inspect_host(inputs, !(inputs->stale & (STALE_TOPOLOGY | STALE_DEVICES))) : 0;
+        r = inputs->stale & STALE_INTERVAL ? inspect_host(inputs, !(inputs->stale & (STALE_TOPOLOGY | STALE_DEVICES)))
+                                           : 0;
         if (r < 0)
                 return r;
 

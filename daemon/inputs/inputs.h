@@ -44,7 +44,7 @@ typedef struct Sweep {
 typedef struct Inputs {
         Host host;
         WriteMonitor *writes; /* It may be NULL. */
-        char *config; /* NULL for the usual files. */
+        char *config;         /* NULL for the usual files. */
         RuleSet rules;
         Mistakes refused_rules; /* Of newer files than those in force. */
         IrqbalanceSettings irqbalance;
@@ -52,8 +52,8 @@ typedef struct Inputs {
         Workloads workloads;
         Undo undo;
 
-        usec_t time;      /* Of the last refresh. */
-        Stale refreshed;  /* What that one read. */
+        usec_t time;          /* Of the last refresh. */
+        Stale refreshed;      /* What that one read. */
         bool records_in_step; /* The undo's records of interrupts are like the inventory. */
         Stale stale;
         VECTOR(unsigned) stale_irqs;
@@ -82,12 +82,13 @@ int inputs_refresh(Inputs *inputs);
 /* Gives -EINVAL, fills in `refused_rules` and keeps the running rules if the files have a mistake. */
 int inputs_reload_rules(Inputs *inputs);
 /* As undo_register(). A process that registers itself has no children yet, and hands over the CPUs that it has. */
-int inputs_register(Inputs *inputs, const char *name, const ProcessStat *process, bool by_itself, const Strings *options,
-                    Reason *why);
+int inputs_register(Inputs *inputs, const char *name, const ProcessStat *process, bool by_itself,
+                    const Strings *options, Reason *why);
 void inputs_unregister(Inputs *inputs, const Registration *registration);
-/* Puts a request to irqbalance in place of the last, or with a `setting` changes that one. Gives -EINVAL with a reason. */
+/* Puts a request to irqbalance in place of the last, or with a `setting` changes that one. Gives -EINVAL with a reason.
+ */
 int inputs_request_irqbalance(Inputs *inputs, const IrqbalanceRequest *start, const char *setting, const char *value,
- Reason *why);
+                              Reason *why);
 
 usec_t inputs_interval(const Inputs *inputs);
 /* Whether a mistake in the files that are in force could hide a ban. */

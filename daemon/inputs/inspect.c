@@ -99,9 +99,9 @@ static int inspect_irqs(Inputs *inputs) {
                 Irq *irq = &inputs->host.inventory.irqs.items[i];
                 float rate = load_of_irq(load, irq->number).rate;
                 bool fired = rate > 0, is_swept = window_has(&swept, i);
-                int r = fired || is_swept
-                                ? inspect_irq(inputs, irq, fired, is_swept, fired && window_has(&firing, n_known_firing))
-                                : 0;
+                int r = fired || is_swept ? inspect_irq(inputs, irq, fired, is_swept,
+                                                        fired && window_has(&firing, n_known_firing))
+                                          : 0;
 
                 if (r < 0)
                         return r;

@@ -85,7 +85,8 @@ int memory_reader_tend(MemoryReader *reader) {
                         inputs_mark(inputs, STALE_PLAN);
         }
 
-        while (reader->wishes.n > 0 && reader->running.n < JOBS_MAX && jobs_count_timely(&reader->running) < TIMELY_MAX) {
+        while (reader->wishes.n > 0 && reader->running.n < JOBS_MAX &&
+               jobs_count_timely(&reader->running) < TIMELY_MAX) {
                 int r = start(reader, reader->wishes.items[--reader->wishes.n]);
 
                 if (r < 0)

@@ -110,7 +110,8 @@ static bool is_stuck(const PageMover *mover, const PageMove *move) {
 
 static bool is_wanted(const MoveJob *job, const Plan *plan) {
         FOREACH(move, plan->page_moves)
-                if (move->service->workload->serial == job->serial && packed_is(move->service->page_nodes, &job->transfer.nodes))
+                if (move->service->workload->serial == job->serial &&
+                    packed_is(move->service->page_nodes, &job->transfer.nodes))
                         return true;
         return false;
 }

@@ -17,9 +17,9 @@ typedef struct Job Job;
 typedef struct JobQueue JobQueue;
 
 typedef struct JobType {
-        void (*run)(Job *job);                    /* On its thread. */
+        void (*run)(Job *job);                   /* On its thread. */
         int (*finish)(Job *job, void *userdata); /* On the loop, also after a cancellation. */
-        void (*free)(Job *job);                   /* On either. */
+        void (*free)(Job *job);                  /* On either. */
 } JobType;
 
 /* The first member of each kind's own structure. */

@@ -18,8 +18,8 @@ static int finish(Job *job, void *userdata) {
         int r;
 
         writer->current = NULL;
-        r = steering_batch_conclude(&((SteeringJob *) job)->batch, context->inputs, context->history, writer->shortfalls,
-                                    &summary);
+        r = steering_batch_conclude(&((SteeringJob *) job)->batch, context->inputs, context->history,
+                                    writer->shortfalls, &summary);
         writer->n_failed = summary.n_failed;
         writer->wanted |= r < 0 || summary.n_originals > 0;
         if (writer->wanted || context->inputs->undo.dirty)

@@ -29,8 +29,9 @@ size_t jobs_count_timely(const Jobs *jobs) {
 int workers_init(Workers *workers, Inputs *inputs, PlanMemory *memory, History *history) {
         const JobContext *context = &workers->context;
 
-        *workers = (Workers){ { NULL, inputs, memory, history }, { context }, { context }, { context }, { context },
-                              { context } };
+        *workers = (Workers){
+                { NULL, inputs, memory, history }, { context }, { context }, { context }, { context }, { context }
+        };
         return job_queue_new(inputs->host.kernel, &workers->context.queue);
 }
 
@@ -71,7 +72,8 @@ static usec_t job_deadline(const Job *job) {
 usec_t workers_deadline(const Workers *workers) {
         const Jobs *const lists[] = { &workers->queries.paths.running, &workers->queries.network.running,
                                       &workers->memory_reader.running };
-        usec_t deadline = earlier(page_mover_deadline(&workers->page_mover), job_deadline(workers->steering_writer.current));
+        usec_t deadline =
+                earlier(page_mover_deadline(&workers->page_mover), job_deadline(workers->steering_writer.current));
 
         FOREACH_ARRAY(jobs, lists)
                 FOREACH(job, **jobs)
@@ -95,6 +97,8 @@ int workers_follow_plan(Workers *workers, const Plan *plan) {
 }
 
 bool workers_are_busy(const Workers *workers) {
-        return jobs_count_timely(&workers->queries.paths.running) + jobs_count_timely(&workers->queries.network.running) > 0 ||
+        return jobs_count_timely(&workers->queries.paths.running) +
+                               jobs_count_timely(&workers->queries.network.running) >
+                       0 ||
                workers->script_runner.current || job_deadline(workers->steering_writer.current) > 0;
 }

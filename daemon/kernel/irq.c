@@ -45,7 +45,8 @@ int kernel_set_irq_affinity(const Kernel *kernel, unsigned number, const Set *cp
 
 static int watch_folder(int inotify, const char *root, unsigned number, int *ret_folder) {
         char path[PATH_MAX + 32];
-        _cleanup_close_ int folder = open(FORMAT(path, "%s/proc/irq/%u", root, number), O_PATH | O_DIRECTORY | O_CLOEXEC);
+        _cleanup_close_ int folder =
+                open(FORMAT(path, "%s/proc/irq/%u", root, number), O_PATH | O_DIRECTORY | O_CLOEXEC);
         int watch = folder < 0 ? -1 : inotify_add_watch(inotify, path, IN_MODIFY | IN_MOVED_TO);
 
         if (watch < 0)

@@ -9,11 +9,11 @@
 
 #include "plan/irqs.h"
 
-#define BUSY 0.02F                  /* of a CPU */
-#define SIBLING_WEIGHT 0.5F         /* how much an SMT sibling's load hurts */
-#define SLOW_WEIGHT 1.5F            /* how much longer work takes on an efficiency core */
-#define CLEAR_GAIN 0.8F             /* the pressure after a move, as a share of that before */
-#define CHANGED_RATE 0.5F /* by this share, a change is a change */
+#define BUSY 0.02F          /* of a CPU */
+#define SIBLING_WEIGHT 0.5F /* how much an SMT sibling's load hurts */
+#define SLOW_WEIGHT 1.5F    /* how much longer work takes on an efficiency core */
+#define CLEAR_GAIN 0.8F     /* the pressure after a move, as a share of that before */
+#define CHANGED_RATE 0.5F   /* by this share, a change is a change */
 #define CHANGED_LOAD 0.3F
 #define NOISE 0.1F /* of a CPU */
 
@@ -216,7 +216,8 @@ static int relieve(Balancer *balancer, const Candidate *candidate) {
 
         shift_load(balancer, cpu, candidate->load);
         balancer->cores[core].movable -= candidate->load;
-        r = move_for_load(placer, candidate->group, cpu, packed_has(device->spill, cpu) ? REASON_SPILLED : REASON_BALANCED);
+        r = move_for_load(placer, candidate->group, cpu,
+                          packed_has(device->spill, cpu) ? REASON_SPILLED : REASON_BALANCED);
         if (r < 0)
                 return r;
         return make_room(placer, candidate->group, candidate->cpu);
@@ -238,7 +239,8 @@ static int count_strain(const Balancer *balancer) {
 }
 
 int balance_groups(Placer *placer) {
-        _cleanup_(balancer_done) Balancer balancer = { placer, .cores = calloc(placer->topology->n_cpus, sizeof(CoreState)) };
+        _cleanup_(balancer_done)
+                Balancer balancer = { placer, .cores = calloc(placer->topology->n_cpus, sizeof(CoreState)) };
         int r = balancer.cores ? find_candidates(&balancer) : -ENOMEM;
 
         if (r < 0)

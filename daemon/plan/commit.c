@@ -51,7 +51,8 @@ static int commit_move(const Commit *commit, const DevicePlan *device, const Irq
                 if (irq_is_contested(memory))
                         back_off(commit, memory, memory->corrections - CONTESTED_AFTER + 1);
         } else {
-                memory->balanced_at = plan->cause == CAUSE_LOAD && plan->reason >= REASON_BALANCED ? load->n_samples : 0;
+                memory->balanced_at =
+                        plan->cause == CAUSE_LOAD && plan->reason >= REASON_BALANCED ? load->n_samples : 0;
                 memory->balanced_rate = load_of_irq(load, irq->number).rate;
                 memory->balanced_load = device->load;
                 memory->left_cpu = packed_single(plan->from);
@@ -169,7 +170,8 @@ static int commit_service(const Commit *commit, const ServicePlan *service) {
         if (service->state == SERVICE_IGNORED || service->n_threads == 0)
                 memory->told[0] = '\0';
         if ((commit->plan->writes & WRITES_THREADS) &&
-            service_has_news(service, commit->memory, commit->results->threads_moved[service - commit->plan->services.items]))
+            service_has_news(service, commit->memory,
+                             commit->results->threads_moved[service - commit->plan->services.items]))
                 describe_decision(service, memory->told, sizeof(memory->told));
 
         /* A plan that only waits for an answer leaves the pages' clock running. */
@@ -233,5 +235,6 @@ void plan_commit_pages_ended(PlanMemory *memory, uint64_t serial, const PageMove
         if (result->error < 0)
                 pages->due = time + PAGES_RETRY_AFTER;
         else
-                pages->due = result->moved_bytes >= PAGES_WORTH_MOVING && ++pages->attempts < PAGES_ATTEMPTS_MAX ? time : 0;
+                pages->due =
+                        result->moved_bytes >= PAGES_WORTH_MOVING && ++pages->attempts < PAGES_ATTEMPTS_MAX ? time : 0;
 }

@@ -30,7 +30,8 @@ size_t cpus_exclusions(const Inputs *inputs, bool for_irqs, bool hard, Exclusion
         size_t n = 0;
 
         if (for_irqs && inputs->rules.bans_cpus)
-                exclude(ret, n, inputs->rules.banned_cpus, "banned", "banned-cpus (%s)", ORIGIN(&inputs->rules.ban_origin));
+                exclude(ret, n, inputs->rules.banned_cpus, "banned", "banned-cpus (%s)",
+                        ORIGIN(&inputs->rules.ban_origin));
         if (for_irqs && irqbalance->bans_cpus)
                 exclude(ret, n, irqbalance->banned_cpus, "banned", "banned by irqbalance's settings (%s)",
                         irqbalance->cpus_origin);
@@ -85,7 +86,8 @@ static Set pick_cores(const Chooser *chooser, const Request *request, Set left, 
                 int best = -1;
 
                 SET_FOREACH(cpu, &left)
-                        if (best < 0 || rank_core(chooser, request, rule, cpu) < rank_core(chooser, request, rule, best))
+                        if (best < 0 ||
+                            rank_core(chooser, request, rule, cpu) < rank_core(chooser, request, rule, best))
                                 best = cpu;
                 if (best < 0) {
                         choice->shortage = "there are fewer usable cores than 'cores' asks for";
@@ -187,7 +189,8 @@ static int reserve(const Chooser *chooser, const Request *request, const Choice 
 
 /* An interrupt has to be served somewhere. A service is better left where it is than sent to a node that
  * nobody asked for, unless its node has no CPUs at all. */
-static Set fall_back(const Topology *topology, const Request *request, Set nodes, Set region, Set usable, Choice *choice) {
+static Set fall_back(const Topology *topology, const Request *request, Set nodes, Set region, Set usable,
+                     Choice *choice) {
         Set cpus;
 
         if (choice->hard || !(request->for_irqs || (set_empty(region) && set_overlaps(nodes, topology->node_ids))))
@@ -257,7 +260,8 @@ static int choose_for_device(const Chooser *chooser, DevicePlan *plan) {
         const DeviceMemory *memory = memory_of_device(chooser->planner->memory, plan->device);
 
         if (!settings_rule(&match->settings) && is_passed_through(plan->device)) {
-                reason_set(&plan->choice.reason, "passthrough", "a guest or a user-space driver has it, and no rule names it");
+                reason_set(&plan->choice.reason, "passthrough",
+                           "a guest or a user-space driver has it, and no rule names it");
                 return 0;
         }
         return choose(chooser,

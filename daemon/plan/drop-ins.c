@@ -81,7 +81,8 @@ int plan_drop_in_removals(const Planner *planner) {
         Plan *plan = planner->plan;
 
         FOREACH(present, planner->inputs->undo.drop_ins) {
-                const DropIn *next = plan->writes & WRITES_DROP_INS ? drop_ins_find(&plan->drop_ins, present->unit) : present;
+                const DropIn *next =
+                        plan->writes & WRITES_DROP_INS ? drop_ins_find(&plan->drop_ins, present->unit) : present;
 
                 if (next && !would_stop_unit(planner->topology, next))
                         continue;

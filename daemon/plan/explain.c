@@ -52,7 +52,8 @@ static void explain_placed(const Plan *plan, const Inputs *inputs, const Irq *ir
         }
 }
 
-void plan_explain_irq(const Plan *plan, const Inputs *inputs, const PlanMemory *memory, const DevicePlan *device, const Irq *irq, Reason *ret) {
+void plan_explain_irq(const Plan *plan, const Inputs *inputs, const PlanMemory *memory, const DevicePlan *device,
+                      const Irq *irq, Reason *ret) {
         const IrqMemory *known = memory_of_irq(memory, inputs, irq);
         IrqReason reason = plan_of_irq(plan, inputs, irq)->reason;
 
@@ -71,7 +72,7 @@ void plan_explain_irq(const Plan *plan, const Inputs *inputs, const PlanMemory *
         case REASON_MANAGED:
                 reason_set(ret, "kernel-managed", "%s",
                            irq->probe == PROBE_IMMOVABLE ? "the kernel manages it, and refuses moves"
-                                                            : "taken to be managed by the kernel");
+                                                         : "taken to be managed by the kernel");
                 break;
         case REASON_PER_CPU:
                 reason_set(ret, "per-cpu", "a timer or per-CPU interrupt");

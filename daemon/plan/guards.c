@@ -37,13 +37,14 @@ Admission guard_cpu_use(const Planner *planner, ServicePlan *service, const doub
 
         SET_FOREACH(cpu, &cpus)
                 use += demand[cpu];
-        if (own_use < CPU_USE_NEGLIGIBLE || use <= set_count(cpus) * CPU_USE_TOLERANCE || is_forced(service, GUARD_CPU_LOAD))
+        if (own_use < CPU_USE_NEGLIGIBLE || use <= set_count(cpus) * CPU_USE_TOLERANCE ||
+            is_forced(service, GUARD_CPU_LOAD))
                 return ADMITTED;
 
         if (service->workload->cpu_use < 0) {
                 service->state = SERVICE_MEASURING;
-                reason_set(&service->reason, "measuring", "it may be too busy for CPUs %.100s; its use is being measured",
-                           SET_LIST(cpus));
+                reason_set(&service->reason, "measuring",
+                           "it may be too busy for CPUs %.100s; its use is being measured", SET_LIST(cpus));
                 planner->plan->awaiting = true;
                 plan_again_by(planner->plan, planner->plan->time + MEASURE_AFTER);
         } else {
@@ -88,7 +89,8 @@ Admission guard_stuck_memory(const Planner *planner, ServicePlan *service, Set c
         service->state = SERVICE_MEASURING;
         reason_set(&service->reason, "measuring", "checking that its memory can follow");
         if (workload->blocked_by > 0)
-                APPEND(service->reason.text, "; process %d is blocked in the kernel, or very large", workload->blocked_by);
+                APPEND(service->reason.text, "; process %d is blocked in the kernel, or very large",
+                       workload->blocked_by);
         return HELD_BACK;
 }
 
@@ -101,9 +103,10 @@ int guard_memory_fit(const Planner *planner, ServicePlan *service, const Set *no
         if ((double) bytes <= (double) room * USABLE_SHARE_OF_FREE || is_forced(service, GUARD_MEMORY_FIT))
                 return ADMITTED;
 
-        r = service_warn(service, "memory-fit",
-                         "%s of its memory is not moved, because node %.60s has only %s free (force = memory-fit overrides)",
-                         FORMAT_BYTES(bytes), SET_LIST(*nodes), FORMAT_BYTES(room));
+        r = service_warn(
+                service, "memory-fit",
+                "%s of its memory is not moved, because node %.60s has only %s free (force = memory-fit overrides)",
+                FORMAT_BYTES(bytes), SET_LIST(*nodes), FORMAT_BYTES(room));
         return r < 0 ? r : HELD_BACK;
 }
 
@@ -143,10 +146,11 @@ static int guard_huge_pages(const Planner *planner, ServicePlan *service, Set no
         if (node < 0 || is_forced(service, GUARD_HUGEPAGES))
                 return 0;
         service->policy_withheld = true;
-        return service_warn(service, "hugepages",
-                            "node %d lacks its share of free huge pages, where a program that uses them dies of SIGBUS; "
-                            "the policy is withheld (force = hugepages overrides)",
-                            node);
+        return service_warn(
+                service, "hugepages",
+                "node %d lacks its share of free huge pages, where a program that uses them dies of SIGBUS; "
+                "the policy is withheld (force = hugepages overrides)",
+                node);
 }
 
 int plan_memory_policy(const Planner *planner, ServicePlan *service) {
@@ -163,7 +167,8 @@ int plan_memory_policy(const Planner *planner, ServicePlan *service) {
                 service->policy = POLICY_DEFAULT;
                 return service_warn(service, "no-memory-node", "its memory policy names no node that has memory");
         }
-        r = packed_store(&service->policy_nodes, service->policy == POLICY_PREFERRED ? set_of(set_first(nodes)) : nodes);
+        r = packed_store(&service->policy_nodes,
+                         service->policy == POLICY_PREFERRED ? set_of(set_first(nodes)) : nodes);
         if (r < 0)
                 return r;
 

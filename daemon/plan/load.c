@@ -128,7 +128,8 @@ static int decide_spill(const Placer *placer, DevicePlan *device) {
         usable = cpus_usable(placer->plan, true, &device->choice);
         home = set_and(domain_cpus(placer->topology, (Domain){ DOMAIN_NODE, node->id }), usable);
         if (placer->plan->request.new_sample && sample > 1)
-                advance_spill(state, state->spilled ? is_calm(placer, node->id, &home) : is_saturated(placer, &home), sample);
+                advance_spill(state, state->spilled ? is_calm(placer, node->id, &home) : is_saturated(placer, &home),
+                              sample);
         if (before->spilled && !state->spilled)
                 FOREACH(irq, device->device->irqs)
                         placer_plan(placer, *irq)->cause = CAUSE_LOAD;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include <assert.h>
 
-#include "plan/memory.h"
 #include "plan/irqs.h"
+#include "plan/memory.h"
 
 /* An interrupt that is left in peace for this many intervals is no longer contested. */
 #define PEACE_INTERVALS 10
@@ -278,7 +278,8 @@ int plan_memory_save(const PlanMemory *memory, Undo *undo) {
         FOREACH(device, memory->devices) {
                 if (!device->cpus && !undo_find_device(undo, device->id))
                         continue;
-                r = undo_note_device(undo, &(DeviceRecord){ device->id, device->cpus, device->n_queues, device->spill.spilled });
+                r = undo_note_device(
+                        undo, &(DeviceRecord){ device->id, device->cpus, device->n_queues, device->spill.spilled });
                 if (r < 0)
                         return r;
         }

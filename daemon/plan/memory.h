@@ -69,7 +69,7 @@ typedef struct PlanMemory {
         VECTOR(IrqMemory) irqs;           /* Like Inventory.irqs. */
         VECTOR(DeviceMemory) devices;     /* Like Inventory.devices. */
         VECTOR(WorkloadMemory) workloads; /* Like Workloads.all. */
-        CpuStrain strain; /* By CPU: for how many samples it has wanted relief. */
+        CpuStrain strain;                 /* By CPU: for how many samples it has wanted relief. */
         PackedSet *full_cpus;             /* The kernel found no vector there. */
         usec_t full_until;
         usec_t waiting_since; /* For the first answer to a query, or 0. */

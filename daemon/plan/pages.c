@@ -24,9 +24,10 @@ void need_usage(ServicePlan *service, UsageNeed need) {
 
 static Set choose_nodes(const Planner *planner, const ServicePlan *service) {
         const Topology *topology = planner->topology;
-        Set nodes = service->policy > POLICY_LOCAL
-                            ? unpack(service->policy_nodes)
-                            : nodes_with_memory(topology, topology_nodes_of_cpus(topology, unpack(service->choice.cpus)));
+        Set nodes =
+                service->policy > POLICY_LOCAL
+                        ? unpack(service->policy_nodes)
+                        : nodes_with_memory(topology, topology_nodes_of_cpus(topology, unpack(service->choice.cpus)));
 
         if (!settings_move_memory(&service->workload->settings) || memory_policy_interleaves(service->policy) ||
             set_within(topology->memory_nodes, nodes))
@@ -131,7 +132,8 @@ int plan_figures(const Planner *planner, ServicePlan *service) {
                 planner->plan->awaiting |= service->usage_need == USAGE_FOR_STATE;
                 return 0;
         }
-        return service_warn(service, "memory-unreadable",
-                            "its memory cannot be read for now, because process %d is blocked in the kernel or very large",
-                            workload->blocked_by);
+        return service_warn(
+                service, "memory-unreadable",
+                "its memory cannot be read for now, because process %d is blocked in the kernel or very large",
+                workload->blocked_by);
 }

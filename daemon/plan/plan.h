@@ -69,11 +69,11 @@ typedef struct IrqPlan {
 
 /* The CPUs that a rule, or the lack of one, comes to. */
 typedef struct Choice {
-        PackedSet *region; /* What was asked for. */
-        PackedSet *cpus;   /* NULL if there are none. */
-        bool hard;         /* By physcpubind. */
+        PackedSet *region;  /* What was asked for. */
+        PackedSet *cpus;    /* NULL if there are none. */
+        bool hard;          /* By physcpubind. */
         bool within_cpuset; /* A cpuset has left it only some of them. */
-        const Rule *owner; /* The rule that made them exclusive. */
+        const Rule *owner;  /* The rule that made them exclusive. */
         Reason reason;
         const char *shortage; /* What there is too little of, or NULL. */
 } Choice;
@@ -159,7 +159,7 @@ typedef struct Plan {
         VECTOR(ServicePlan) services;
         VECTOR(Reservation) reservations;
         PackedSet *usable[2][2]; /* By whether it is for interrupts, and whether physcpubind asks. */
-        CpuStrain strain; /* The next PlanMemory.strain. It is empty unless the load was weighed. */
+        CpuStrain strain;        /* The next PlanMemory.strain. It is empty unless the load was weighed. */
 
         SteeringSettings steering; /* Sorted. */
         SteeringSettings steering_restores;

@@ -69,8 +69,8 @@ static bool describe_conflict(const ThreadList *list) {
 
                 guard = thread_guard(service->workload, planned->process, thread);
                 reason_set(&service->reason, guard_name(guard),
-                           "thread %d (%s) %s CPUs %.60s, outside %.60s (force = %s overrides)", thread->tid, thread->name,
-                           guard == GUARD_CPUSET ? "is confined by a cpuset to" : "has pinned itself to",
+                           "thread %d (%s) %s CPUs %.60s, outside %.60s (force = %s overrides)", thread->tid,
+                           thread->name, guard == GUARD_CPUSET ? "is confined by a cpuset to" : "has pinned itself to",
                            SET_LIST(unpack(thread->affinity)), SET_LIST(list->cpus), guard_name(guard));
                 return true;
         }
@@ -116,7 +116,8 @@ static int conclude(const Planner *planner, const ThreadList *list) {
 
         if (pressure < STARVING_PRESSURE || !narrows(planner, list))
                 return 0;
-        return service_warn(service, "starving", "its threads waited for a CPU %.0f%% of the time; CPUs %.100s may be too few",
+        return service_warn(service, "starving",
+                            "its threads waited for a CPU %.0f%% of the time; CPUs %.100s may be too few",
                             pressure * 100, SET_LIST(list->cpus));
 }
 

@@ -134,7 +134,8 @@ static int keep_queues(Placer *placer, const DeviceSpread *spread, Share *shares
                         if (!group->narrow || group->placed)
                                 continue;
 
-                        int cpu = going_back ? last_cpu(placer, group) : packed_single(placer_position(placer, group->irqs[0]));
+                        int cpu = going_back ? last_cpu(placer, group)
+                                             : packed_single(placer_position(placer, group->irqs[0]));
                         if (!set_has(&spread->tier, cpu) || !placer_has_room(placer, group, cpu) ||
                             !quota_admits(&quota, placer->topology, cpu))
                                 continue;
@@ -227,7 +228,9 @@ static bool next_tier(const Placer *placer, DeviceSpread *spread) {
         spread->tried = set_or(spread->tried, spread->tier);
         spread->overflow = true;
         if (!choice->hard) {
-                spread->tier = domains_widen(placer->topology, topology_nodes_of_cpus(placer->topology, unpack(choice->cpus)), set_minus(cpus_usable(placer->plan, true, choice), spread->tried));
+                spread->tier =
+                        domains_widen(placer->topology, topology_nodes_of_cpus(placer->topology, unpack(choice->cpus)),
+                                      set_minus(cpus_usable(placer->plan, true, choice), spread->tried));
                 if (!set_empty(spread->tier))
                         return true;
         }

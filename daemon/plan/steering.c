@@ -13,13 +13,6 @@ typedef struct Steerer {
         int first_queue; /* the device's number for the link's queue 0 */
 } Steerer;
 
-static int add_setting(SteeringSettings *settings, SteeringSetting setting, const char *value) {
-        setting.value = NULL;
-        if (vector_append(settings, setting) < 0)
-                return -ENOMEM;
-        return replace_string(&settings->items[settings->n - 1].value, value);
-}
-
 /* The link's queue that the interrupt serves, and the one CPU that it will be on; else -1. */
 static int planned_queue(const Steerer *steerer, const Irq *irq, unsigned n_queues, int *ret_cpu) {
         int queue = irq->queue - steerer->first_queue;
@@ -75,7 +68,9 @@ static int steer_transmit(const Steerer *steerer) {
                 SET_FOREACH(cpu, &topology->online)
                         if (queue_of[cpu] == queue + 1)
                                 set_add(&cpus, cpu);
-                if (add_setting(&steerer->plan->steering, (SteeringSetting){ STEERING_XPS, steerer->link->index, queue }, SET_LIST(cpus)) < 0)
+                if (steering_settings_add(&steerer->plan->steering,
+                                          (SteeringSetting){ STEERING_XPS, steerer->link->index, queue },
+                                          SET_LIST(cpus)) < 0)
                         return -ENOMEM;
         }
         return 0;
@@ -119,8 +114,9 @@ static int steer_receive(const Steerer *steerer, bool only_if_few_queues) {
                 SteeringSettings *settings = &steerer->plan->steering;
                 int link = steerer->link->index;
 
-                if (add_setting(settings, (SteeringSetting){ STEERING_RPS, link, queue }, SET_LIST(cpus)) < 0 ||
-                    add_setting(settings, (SteeringSetting){ STEERING_QUEUE_FLOWS, link, queue }, number) < 0)
+                if (steering_settings_add(settings, (SteeringSetting){ STEERING_RPS, link, queue }, SET_LIST(cpus)) <
+                            0 ||
+                    steering_settings_add(settings, (SteeringSetting){ STEERING_QUEUE_FLOWS, link, queue }, number) < 0)
                         return -ENOMEM;
         }
         return 0;
@@ -136,9 +132,10 @@ static int steer_threads(const Steerer *steerer, const LinkSteering *steering) {
                         if (queue >= 0 && queue == thread->queue && (*irq)->direction != DIRECTION_TX)
                                 cpus = set_of(cpu);
                 }
-                if (add_setting(&steerer->plan->steering,
-                             (SteeringSetting){ STEERING_NAPI_THREAD, steerer->link->index, thread->pid, thread->start },
-                             SET_LIST(cpus)) < 0)
+                if (steering_settings_add(
+                            &steerer->plan->steering,
+                            (SteeringSetting){ STEERING_NAPI_THREAD, steerer->link->index, thread->pid, thread->start },
+                            SET_LIST(cpus)) < 0)
                         return -ENOMEM;
         }
         return 0;
@@ -150,7 +147,8 @@ static int steer_link(const Steerer *steerer, const Settings *settings, const Li
         if (r < 0)
                 return r;
         if (settings->xps && steering->traffic_classes)
-                steerer->device->steering = "XPS is left alone: the interface has traffic classes, each with a map of its own";
+                steerer->device->steering =
+                        "XPS is left alone: the interface has traffic classes, each with a map of its own";
         else if (settings->xps && steerer->link->n_tx > 1)
                 r = steer_transmit(steerer);
         if (r < 0)
@@ -191,7 +189,8 @@ int plan_steering(const Planner *planner) {
 
         FOREACH(setting, *settings)
                 flows |= setting->kind == STEERING_QUEUE_FLOWS;
-        if (flows && add_setting(settings, (SteeringSetting){ STEERING_SOCKET_FLOWS }, FORMAT(number, "%u", SOCKET_FLOWS)) < 0)
+        if (flows && steering_settings_add(settings, (SteeringSetting){ STEERING_SOCKET_FLOWS },
+                                           FORMAT(number, "%u", SOCKET_FLOWS)) < 0)
                 return -ENOMEM;
         vector_sort(settings, steering_setting_compare);
 
@@ -228,7 +227,7 @@ int plan_steering_restores(const Planner *planner) {
                 } else
                         stays |= !link;
 
-                if (!stays && add_setting(&plan->steering_restores, *original, original->value) < 0)
+                if (!stays && steering_settings_add(&plan->steering_restores, *original, original->value) < 0)
                         return -ENOMEM;
         }
         return 0;

@@ -71,7 +71,8 @@ static int make_slots(const Planner *planner, Dealer *dealer) {
         Set left = dealer->list->cpus, cpus;
 
         while (domain_take(planner->topology, kind, &left, &cpus)) {
-                Slot slot = { domain_of(planner->topology, DOMAIN_CORE, set_first(cpus)).id, keep_mask(planner->plan, cpus) };
+                Slot slot = { domain_of(planner->topology, DOMAIN_CORE, set_first(cpus)).id,
+                              keep_mask(planner->plan, cpus) };
 
                 if (!slot.cpus || vector_append(&dealer->slots, slot) < 0)
                         return -ENOMEM;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include <fcntl.h>
 
-#include "undo/state-file.h"
 #include "base/document.h"
 #include "base/log.h"
 #include "kernel/files.h"
+#include "undo/state-file.h"
 
 /* One damaged file must not cost the originals. */
 #define STATE_COPY_PATH STATE_DIRECTORY "/state.copy.json"

@@ -179,7 +179,8 @@ static int push_link(Provenance **history, json_object *given, json_object *orig
                 return 0;
 
         r = provenance_new(
-                &(Provenance){ .original = original_cpus, .given = given_cpus, .doubtful = doubtful, .earlier = *history },
+                &(Provenance){
+                        .original = original_cpus, .given = given_cpus, .doubtful = doubtful, .earlier = *history },
                 &pushed);
         if (r < 0)
                 return r;
@@ -244,7 +245,8 @@ static int read_process(json_object *document, json_object *entry, ProcessTable 
         process->fresh = false;
         process->stored_alone = !field(document, "heard_until");
 
-        r = process_set_cgroup(table, process, field_text(entry, "cgroup")[0] == '/' ? field_text(entry, "cgroup") : "/");
+        r = process_set_cgroup(table, process,
+                               field_text(entry, "cgroup")[0] == '/' ? field_text(entry, "cgroup") : "/");
         if (r < 0)
                 return r;
         r = state_read_strings(entry, "lineages", &process->lineages);

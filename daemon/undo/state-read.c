@@ -88,8 +88,9 @@ static int read_device(const Reader *reader, json_object *entry) {
 
         if (r < 0)
                 return r;
-        return undo_note_device(reader->undo, &(DeviceRecord){ (char *) field_string(entry, "id"), cpus,
-                                                               field_int(entry, "queues"), field_bool(entry, "spilled") });
+        return undo_note_device(reader->undo,
+                                &(DeviceRecord){ (char *) field_string(entry, "id"), cpus, field_int(entry, "queues"),
+                                                 field_bool(entry, "spilled") });
 }
 
 static int read_steering(const Reader *reader, json_object *entry) {
@@ -117,7 +118,8 @@ static int read_drop_in(const Reader *reader, json_object *entry) {
                 return -EBADMSG;
         if (packed_store(&cpus, field_set(entry, "cpus")) < 0 || packed_store(&nodes, field_set(entry, "nodes")) < 0)
                 return -ENOMEM;
-        return undo_note_drop_in(reader->undo, &(DropIn){ (char *) unit, (char *) field_text(entry, "text"), cpus, nodes });
+        return undo_note_drop_in(reader->undo,
+                                 &(DropIn){ (char *) unit, (char *) field_text(entry, "text"), cpus, nodes });
 }
 
 static int read_retired_drop_in(const Reader *reader, json_object *entry) {

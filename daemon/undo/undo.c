@@ -64,7 +64,8 @@ int undo_register(Undo *undo, const IdSpaces *ids, const char *name, pid_t pid, 
                 if (strings_add(&fresh.options, *option) < 0)
                         return -ENOMEM;
 
-        slot = known ? &undo->registrations.items[known - undo->registrations.items] : vector_push(&undo->registrations);
+        slot = known ? &undo->registrations.items[known - undo->registrations.items]
+                     : vector_push(&undo->registrations);
         if (!slot)
                 return -ENOMEM;
         registration_done(slot);

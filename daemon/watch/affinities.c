@@ -41,7 +41,8 @@ static int on_readable(sd_event_source *source, int fd, uint32_t events, void *u
 
 int watch_affinities(Watch *watch) {
         _cleanup_close_ int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        int r = fd < 0 ? negative_errno() : sd_event_add_io(watch->event, &watch->affinities, fd, EPOLLIN, on_readable, watch);
+        int r = fd < 0 ? negative_errno()
+                       : sd_event_add_io(watch->event, &watch->affinities, fd, EPOLLIN, on_readable, watch);
 
         if (r < 0)
                 return r;
@@ -109,8 +110,9 @@ void watch_follow_irqs(Watch *watch) {
         /* Where there is no room for all, those that have ever fired come first. */
         for (int fired = true; fired >= false; fired--)
                 FOREACH(irq, host->inventory.irqs)
-                        if (watch->irqs.n < most && (r >= 0 || r == -ENOENT) && !watched[irq - host->inventory.irqs.items] &&
-                            is_worth_watching(irq) && (load_of_irq(&host->load, irq->number).count > 0) == fired)
+                        if (watch->irqs.n < most && (r >= 0 || r == -ENOENT) &&
+                            !watched[irq - host->inventory.irqs.items] && is_worth_watching(irq) &&
+                            (load_of_irq(&host->load, irq->number).count > 0) == fired)
                                 r = add_watch(watch, inotify, irq);
         vector_sort(&watch->irqs, compare_watch);
 }

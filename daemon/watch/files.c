@@ -39,5 +39,7 @@ static int on_written(sd_event_source *source, int fd, uint32_t events, void *us
 int watch_writes(Watch *watch) {
         WriteMonitor *monitor = watch->inputs->writes;
 
-        return monitor->fd < 0 ? 0 : sd_event_add_io(watch->event, &watch->writes, monitor->fd, EPOLLIN, on_written, monitor);
+        return monitor->fd < 0
+                       ? 0
+                       : sd_event_add_io(watch->event, &watch->writes, monitor->fd, EPOLLIN, on_written, monitor);
 }

@@ -128,8 +128,8 @@ static Set infer_request(const ProcessTable *table, const Process *process, cons
         return set_empty(affinity) || set_within(allowed, affinity) ? cpus->possible : affinity;
 }
 
-static int push_move(ProcessTable *table, const Process *process, Thread *thread, Provenance values, bool keeps_original,
-                     Provenance **shared) {
+static int push_move(ProcessTable *table, const Process *process, Thread *thread, Provenance values,
+                     bool keeps_original, Provenance **shared) {
         _cleanup_free_ PackedSet *own = NULL;
 
         if (!keeps_original && packed_store(&own, infer_request(table, process, thread)) < 0)
@@ -151,7 +151,7 @@ int thread_confirm_move(ProcessTable *table, Process *process, Thread *thread, S
         /* The kernel cuts the mask to the cpuset. A sweep corrects this if the cpuset has just changed. */
         Set shown = set_and(cpus, process_allowed_cpus(table, process));
 
-        thread->owner = thread->provenance->given                  ? MASK_OURS
+        thread->owner = thread->provenance->given                 ? MASK_OURS
                         : set_within(table->cpus.unpinned, shown) ? MASK_DEFAULT
                                                                   : MASK_PINNED;
         thread->refusal = 0;

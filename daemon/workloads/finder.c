@@ -34,7 +34,8 @@ int finder_listen(ProcessFinder *finder, const Kernel *kernel, bool wanted) {
         if (is_shortage(r))
                 return r;
         if (r < 0 && kernel_is_live(kernel))
-                log_errno(LOG_NOTICE, r, "Cannot listen for new processes, so only the periodic check will notice them");
+                log_errno(LOG_NOTICE, r,
+                          "Cannot listen for new processes, so only the periodic check will notice them");
         finder->n_openings++;
         finder->listen_failed = r < 0;
         finder->events = MAX(r, -1);

@@ -9,11 +9,11 @@
 #include "workloads/processes.h"
 
 typedef struct ProcessFinder {
-        int events;         /* -1 while it is not listening. */
+        int events;          /* -1 while it is not listening. */
         unsigned n_openings; /* It tells one socket from the next. */
-        bool listen_failed; /* It has been tried since it was last not wanted. */
-        bool follows_execs; /* Any program that starts might match, and not only those of PID 1. */
-        bool overflowed;    /* Events were lost since /proc was last listed. */
+        bool listen_failed;  /* It has been tried since it was last not wanted. */
+        bool follows_execs;  /* Any program that starts might match, and not only those of PID 1. */
+        bool overflowed;     /* Events were lost since /proc was last listed. */
         pid_t started_by_init[256];
         size_t n_started_by_init;
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include <assert.h>
 
-#include "workloads/processes.h"
 #include "workloads/cgroup.h"
+#include "workloads/processes.h"
 
 static int compare_process(const void *pid, const void *process) {
         return COMPARE(*(const pid_t *) pid, (*(Process *const *) process)->pid);

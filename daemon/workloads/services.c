@@ -3,8 +3,8 @@
 
 #include <assert.h>
 
-#include "workloads/services.h"
 #include "workloads/match.h"
+#include "workloads/services.h"
 #include "workloads/units.h"
 
 typedef struct WorkloadName {
@@ -38,7 +38,8 @@ static void use_rule_alone(Workload *workload, Rule *rule) {
         workload->target_resolved = false;
 }
 
-static int ensure_workload(Workloads *workloads, Service *service, WorkloadName name, const char *unit, Workload **ret) {
+static int ensure_workload(Workloads *workloads, Service *service, WorkloadName name, const char *unit,
+                           Workload **ret) {
         _cleanup_(workload_freep) Workload *workload = NULL;
         Workload **slot = vector_find(&service->workloads, &name, compare_name);
 
@@ -162,7 +163,8 @@ static const char *name_variant(const Process *process, const Rule *rule, size_t
         FOREACH(slot, process->workloads) {
                 const Workload *earlier = *slot;
 
-                if (rule_covers_threads(earlier->rule, rule) && !streq_ptr(earlier->rule->lineage ?: "", rule->lineage) &&
+                if (rule_covers_threads(earlier->rule, rule) &&
+                    !streq_ptr(earlier->rule->lineage ?: "", rule->lineage) &&
                     (earlier->rule->lineage || strlen(earlier->cgroup) > length))
                         text_append(buffer, size, "%s%s", buffer[0] ? ", " : "", earlier->rule->name);
         }
@@ -350,8 +352,9 @@ CgroupInterest services_want_cgroup(const char *path, const void *userdata) {
 bool workloads_concern_unit(const Workloads *workloads, const char *unit) {
         FOREACH(service, workloads->services) {
                 const Rule *rule = service->rule;
-                bool may_hold_it = rule->match.cgroup || (rule->match.unit && (endswith(rule->match.unit, ".slice") ||
-                                                                               endswith(rule->match.unit, "*")));
+                bool may_hold_it =
+                        rule->match.cgroup ||
+                        (rule->match.unit && (endswith(rule->match.unit, ".slice") || endswith(rule->match.unit, "*")));
 
                 /* A scope takes in processes that are already running, which raises no other event. */
                 if (rule_matches_unit(rule, unit) || (!rule->lineage && may_hold_it && endswith(unit, ".scope")))

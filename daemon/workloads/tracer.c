@@ -120,7 +120,8 @@ static void hear(const Thread *thread, Provenance *witness, Verdict *verdict) {
         verdict->disputed |= first->given && witness->given && !packed_equal(first->given, witness->given);
 
         /* A wrong guess does the least harm if it leaves the thread more CPUs. */
-        if (witness->given && (!first->given || set_count(unpack(witness->original)) > set_count(unpack(first->original))))
+        if (witness->given &&
+            (!first->given || set_count(unpack(witness->original)) > set_count(unpack(first->original))))
                 verdict->provenance = witness;
 }
 

@@ -148,7 +148,8 @@ int workload_measure(Workload *workload, const Kernel *kernel) {
             (workload->measured_at > 0 && kernel_now(kernel) < workload->measured_at + MEASURING_PERIOD_MIN))
                 return 0;
 
-        workload->has_memory_totals = workload->whole && kernel_exists(kernel, "sys/fs/cgroup%s/memory.numa_stat", workload->cgroup);
+        workload->has_memory_totals =
+                workload->whole && kernel_exists(kernel, "sys/fs/cgroup%s/memory.numa_stat", workload->cgroup);
         workload->pressure = -1;
         r = workload->whole ? cgroup_read_pressure(kernel, workload->cgroup, &workload->pressure) : 0;
         if (r < 0)

@@ -12,15 +12,15 @@
 struct Workload {
         uint64_t serial; /* Never used again, so that a job or the planner's memory can name it. */
         Rule *rule;
-        char *key;        /* The unit, or else the cgroup. It is empty for a rule that matches nothing. */
-        char *variant;    /* The earlier rules that match only this part of it, or NULL. */
-        char *unit;       /* It may be NULL. */
-        char *cgroup;     /* NULL while nothing runs. */
-        bool whole;       /* It is all that runs in its cgroup. */
-        bool shares_key;  /* Another running workload of its rule comes first with this key. */
-        bool installed;   /* Its unit needs a drop-in before it starts, so it is kept while nothing runs. */
-        bool overridden;  /* Later rules have taken over all that it matches. */
-        bool has_joiners; /* A process has merged its settings since the rules last changed. */
+        char *key;                   /* The unit, or else the cgroup. It is empty for a rule that matches nothing. */
+        char *variant;               /* The earlier rules that match only this part of it, or NULL. */
+        char *unit;                  /* It may be NULL. */
+        char *cgroup;                /* NULL while nothing runs. */
+        bool whole;                  /* It is all that runs in its cgroup. */
+        bool shares_key;             /* Another running workload of its rule comes first with this key. */
+        bool installed;              /* Its unit needs a drop-in before it starts, so it is kept while nothing runs. */
+        bool overridden;             /* Later rules have taken over all that it matches. */
+        bool has_joiners;            /* A process has merged its settings since the rules last changed. */
         VECTOR(Process *) processes; /* By pid. */
 
         Settings settings;

@@ -78,7 +78,8 @@ static bool needs_every_exec(const Workloads *workloads) {
         FOREACH(service, workloads->services) {
                 const Rule *rule = service->rule;
 
-                if (rule->match.pid == 0 && (rule->lineage || !rule->match.unit || !endswith(rule->match.unit, ".service")))
+                if (rule->match.pid == 0 &&
+                    (rule->lineage || !rule->match.unit || !endswith(rule->match.unit, ".service")))
                         return true;
         }
         return false;
@@ -105,7 +106,8 @@ static int mark_scanned(Workloads *workloads, ProcessScan scan) {
 
         if (scan & SCAN_FOLLOWED)
                 process_table_mark_all(table);
-        r = scan & SCAN_CGROUPS ? finder_mark_cgroups(table, workloads->kernel, "/", services_want_cgroup, workloads) : 0;
+        r = scan & SCAN_CGROUPS ? finder_mark_cgroups(table, workloads->kernel, "/", services_want_cgroup, workloads)
+                                : 0;
         if (r < 0)
                 return r;
         r = scan & SCAN_INTERVAL ? mark_for_interval(workloads) : 0;

@@ -41,8 +41,7 @@ static void read_machine(const Host *host) {
         require(node_memory_read(host->kernel, 0, &memory) >= 0 && memory.foreign_share <= 1);
         require(route_find_links(host->kernel, "192.0.2.1", &links) >= 0 && links.n <= 1);
         require(storage_find_by_path(host->kernel, "/", &storage) >= 0);
-        require(link_steering_read(host->kernel, "eth0", 2, &(SteeringRequest){ STEERING_QUEUE_KINDS, 1, 1 },
-                                   &steering) >= 0);
+        require(link_steering_read(host->kernel, "eth0", 2, &(SteeringRequest){ 1, 1 }, &steering) >= 0);
         require(tree_read_queues(host->kernel, 2, &map) >= 0);
         require(irq_read_served(host->kernel, &host->topology, &(Irq){}, &host->topology.online, &local, &remote) >= 0);
 }

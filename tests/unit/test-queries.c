@@ -284,38 +284,26 @@ static void test_a_map_from_before_a_change_is_thrown_away(void **state) {
         assert_queues(host, false, 1, -1);
 }
 
-static const char *describe(const LinkSteering *steering, char text[static 256]) {
-        text[0] = '\0';
-        FOREACH(setting, steering->settings)
-                text_append(text, 256, "%s/%d=%s ", steering_kind_name(setting->kind), setting->number, setting->value);
-        return text;
-}
-
 static void test_steering_is_read_as_far_as_it_is_wanted(void **state) {
         Scene *scene = *state;
         const Link *link;
-        char text[256];
         Query *query;
         Host *host;
 
+        tree_put(scene->tree, "1", ETH0 "/queues/tx-1/traffic_class");
         tree_put(scene->tree, "", NETWORK_LOCK);
-        host = start(scene, "[device eth0]\nxps = yes\n");
+        host = start(scene, "[device eth0]\n");
         link = inventory_link(&host->inventory, "eth0");
         assert_null(host_link_steering(host, link));
         query = next_query(host);
         tree_assert_blocks(scene->tree, NETWORK_LOCK, run_query, query);
         assert_int_equal(finish(host, query), 1);
-        assert_string_equal(describe(host_link_steering(host, link), text), "xps_cpus/0= xps_cpus/1= ");
+        assert_false(host_link_steering(host, link)->traffic_classes);
 
-        assert_int_equal(host_ask_steering(host, link), 0);
+        assert_int_equal(host_ask_steering(host, link, true), 0);
         assert_null(host_link_steering(host, link));
-        assert_int_equal(
-                steering_setting_write(scene->tree, "eth0", &(SteeringSetting){ STEERING_XPS, 2, 1, 0, "0-1" }), 0);
-        assert_file(scene->tree, ETH0 "/queues/tx-1/xps_cpus", "00000003");
         assert_int_equal(host_run_queries(host), 1);
-        build_matches(scene);
-        assert_string_equal(describe(host_link_steering(host, link), text),
-                            "xps_cpus/0= xps_cpus/1=0-1 rps_cpus/0=2-3 rps_cpus/1=2-3 ");
+        assert_true(host_link_steering(host, link)->traffic_classes);
 
         host_expire_answers(host, QUERY_STEERING);
         assert_int_equal(host_run_queries(host), 0);
@@ -324,17 +312,18 @@ static void test_steering_is_read_as_far_as_it_is_wanted(void **state) {
 static void test_a_setting_does_not_follow_its_links_name_to_another(void **state) {
         SteeringSetting setting = { STEERING_RPS, 2, 0, 0, "1" };
         Scene *scene = *state;
-        Host *host = start(scene, "[device eth0]\nrps = yes\n");
         char value[SET_TEXT_MAX];
 
+        (void) start(scene, "");
+        assert_int_equal(
+                steering_setting_write(scene->tree, "eth0", &(SteeringSetting){ STEERING_XPS, 2, 1, 0, "0-1" }), 0);
+        assert_file(scene->tree, ETH0 "/queues/tx-1/xps_cpus", "00000003");
         assert_int_equal(steering_setting_read(scene->tree, "eth0", &setting, value), FACT_FOUND);
         assert_string_equal(value, "2-3");
         tree_put(scene->tree, "3", ETH0 "/ifindex");
         assert_int_equal(steering_setting_read(scene->tree, "eth0", &setting, value), FACT_ABSENT);
         assert_int_equal(steering_setting_write(scene->tree, "eth0", &setting), -ENOENT);
         assert_file(scene->tree, ETH0 "/queues/rx-0/rps_cpus", "c");
-        assert_int_equal(host_run_queries(host), 1);
-        assert_int_equal(host_link_steering(host, inventory_link(&host->inventory, "eth0"))->settings.n, 0);
 }
 
 static void put_napi_thread(const Kernel *tree, pid_t pid, unsigned id, unsigned started) {
@@ -356,7 +345,7 @@ static void test_napi_threads_are_searched_for_only_when_one_has_gone(void **sta
         const LinkSteering *steering;
         Scene *scene = *state;
         Host *host = start(scene, "[device eth0]\n");
-        char text[256];
+        char value[SET_TEXT_MAX];
 
         put_napi_thread(scene->tree, 900, 8194, 5);
         put_napi_thread(scene->tree, 901, 8193, 5);
@@ -367,9 +356,9 @@ static void test_napi_threads_are_searched_for_only_when_one_has_gone(void **sta
 
         put_napi_thread(scene->tree, 902, 8195, 6);
         assert_int_equal(steering_setting_write(scene->tree, NULL, &setting), 0);
-        steering = read_again(host);
-        assert_string_equal(describe(steering, text), "napi_thread/900=0-3 napi_thread/901=1 ");
-        assert_set(unpack(steering->threads.items[0].affinity), "1");
+        assert_int_equal(read_again(host)->threads.n, 2);
+        assert_int_equal(steering_setting_read(scene->tree, NULL, &setting, value), FACT_FOUND);
+        assert_string_equal(value, "1");
 
         put_napi_thread(scene->tree, 901, 8196, 7);
         assert_int_equal(steering_setting_write(scene->tree, NULL, &setting), -ENOENT);
