@@ -3,12 +3,14 @@ import os
 import re
 import signal
 import socket
+import time
 import xml.etree.ElementTree as xml
 
 import pytest
 
 from support.common import BUILD, PROJECT, cpus, mask_cpus, wait_for
 from support.programs import NAME, PATH
+from support.tree import CPU_DIR, Host
 
 FAST = "[daemon]\ninterval = 100ms\n"
 STATE = "run/numatune/state.json"
@@ -85,6 +87,65 @@ def test_a_rival_is_contested(programs, host):
     irq = host.devices["eth1"][0]
     wait_for(contested)
     assert programs.log().count("contested") == 1
+
+
+def overwrite_affinity(host, irq, cpu):
+    """In place and in one write, as on procfs, where no file can be replaced."""
+    with open(host.root / f"proc/irq/{irq}/smp_affinity_list", "r+") as file:
+        print(cpu, file=file)
+
+
+def test_a_foreign_write_is_repaired_without_the_timer_and_a_rival_is_not_fought(programs, host):
+    def contested():
+        return programs.ask("status")["summary"]["contested"]
+
+    irq = host.devices["eth1"][0]
+    host.run_load({irq: (0.3, 5000)})
+    host.write("etc/numatune.conf", "[daemon]\ninterval = 1h")
+    programs.start(host.root)
+    home = host.affinity(irq)
+    # A report reads the interrupts anew, so none may be asked for before the repair.
+    overwrite_affinity(host, irq, 0)
+    wait_for(lambda: host.affinity(irq) == home)
+
+    for _ in range(4):
+        overwrite_affinity(host, irq, 0)
+        wait_for(lambda: host.affinity(irq) == home or contested())
+    assert contested() == 1 and host.affinity(irq) == {0}
+
+
+@pytest.mark.parametrize("mode", ["act", "watch"])
+@pytest.mark.parametrize("share, code", [(0.3, "balanced"), (0.96, "spilled")])
+def test_watching_shows_what_acting_does_under_load(programs, host, mode, share, code):
+    def moved():
+        host.run_load({irq: (share, 5000) for irq in busy}, 1000)
+        return [entry for entry in programs.ask("irqs")["irqs"] if entry["irq"] in busy and entry["code"] == code]
+
+    programs.oneshot(host.root)
+    before = host.affinities()
+    busy = [irq for irq in host.devices["eth1"][:4] if code == "spilled" or host.core_of(min(before[irq])) == 4]
+    host.write("etc/numatune.conf", f"{FAST}mode = {mode}")
+    programs.start(host.root)
+    for entry in wait_for(moved):
+        assert cpus(entry["cpus"]) <= (host.nodes[0] if code == "spilled" else {6, 7})
+    assert (host.affinities() == before) == (mode == "watch")
+
+
+def test_spilling_backs_off_under_load_that_comes_and_goes(programs, host):
+    """Five intervals of 96% and five of 50%, ten times over. Only the load goes by the clock."""
+    queues, crossings = host.devices["eth1"][:4], []
+    host.write("etc/numatune.conf", FAST)
+    programs.start(host.root, bus=False)
+    spilled = set()
+    for _ in range(10):
+        crossings.append(0)
+        for share in [0.96] * 25 + [0.5] * 25:
+            host.run_load({irq: (share, 1000) for irq in queues}, 1000)
+            time.sleep(0.02)
+            spilled, before = {irq for irq in queues if host.affinity(irq) & host.nodes[0]}, spilled
+            crossings[-1] += len(spilled ^ before)
+    # Without backing off, two queues go and return in each round.
+    assert sum(crossings) > 0 and sum(crossings[5:]) <= 8, crossings
 
 
 def test_busy_queues_are_parted_and_a_restart_moves_nothing(programs, host):
@@ -170,6 +231,60 @@ def test_the_first_state_format_opens_whole(programs, host):
     programs.ask("revert")
     assert host.affinity(irq) == cpus("0-7") and mask_cpus(host.read(queue)) == {0, 1}
     assert not (host.root / DROP_IN).exists() and not list(host.root.glob(f"{STATE}.*"))
+
+
+def test_what_a_later_release_has_stored_is_kept(programs, host):
+    later = {"kind": "rss_table", "ifindex": 3, "number": 0, "start": 0, "original": "0 1 2 3", "context": 7}
+    queue, before = "sys/class/net/eth1/queues/tx-0/xps_cpus", host.affinities()
+
+    def assert_kept():
+        stored = json.loads(host.read(STATE))
+        assert later in stored["steering"] and stored["holds"] == [{"name": "web", "persist": True}]
+        assert not list(host.root.glob(f"{STATE}.*"))
+
+    host.write("etc/numatune.conf", "[device eth1]\nxps = yes")
+    programs.oneshot(host.root)
+    stored = json.loads(host.read(STATE))
+    stored["steering"].insert(1, later)
+    stored["holds"] = [{"name": "web", "persist": True}]
+    stored["irqs"][0].append("another column")
+    stored["devices"][0]["holder"] = "vm1"
+    for path in (STATE, "run/numatune/state.copy.json"):
+        host.write(path, json.dumps(stored))
+
+    daemon = programs.start(host.root)
+    programs.ask("pause")
+    programs.stop(daemon)
+    assert_kept()
+    programs.start(host.root)
+    programs.run(programs.ctl, "revert", status=None)
+    assert_kept()
+    assert host.affinities() == before and not mask_cpus(host.read(queue))
+
+
+def test_an_interface_that_is_away_for_a_pass_keeps_its_originals(programs, host):
+    link, queue = host.root / "sys/class/net/eth1", "sys/class/net/eth1/queues/tx-0/xps_cpus"
+    host.write("etc/numatune.conf", "[device eth1]\nxps = yes")
+    programs.oneshot(host.root)
+    assert mask_cpus(host.read(queue))
+    target = os.readlink(link)
+    link.unlink()
+    programs.oneshot(host.root)
+    link.symlink_to(target)
+    programs.oneshot(host.root)
+    programs.oneshot(host.root, "--revert")
+    assert not mask_cpus(host.read(queue))
+
+
+def test_sockets_may_have_any_numbers(programs, scratch):
+    """Firmware numbers them 36 and 8442 on a Kunpeng 920."""
+    host = Host(scratch / "host", nodes=4, cores=1, nodes_per_socket=2)
+    for cpu in host.online:
+        host.write(f"{CPU_DIR}/cpu{cpu}/topology/physical_package_id", 36 if cpu < 4 else 8442)
+    pid = host.add_process("x", "/system.slice/x.service")
+    host.write("etc/numatune.conf", "[service x]\ncpunodebind = 2\nscope = socket")
+    programs.oneshot(host.root)
+    assert host.processes.affinity(pid) == "4-7"
 
 
 def test_nothing_moves_if_the_originals_cannot_be_saved(programs, host):

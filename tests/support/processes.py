@@ -238,6 +238,10 @@ class Processes:
     def affinities(self, *tids: int) -> list[str]:
         return list(map(self.affinity, tids))
 
+    def wait_until_on(self, wanted: str, *tids: int) -> None:
+        wait_for(lambda: set(self.affinities(*tids)) == {wanted},
+                 show=lambda: f"{tids} are on {self.affinities(*tids)}, not on {wanted}")
+
     def memory_mib(self, pid: int) -> dict[int, int]:
         """What it has allocated, by node."""
         kib: Counter[int] = Counter()

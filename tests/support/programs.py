@@ -49,6 +49,18 @@ class Programs:
     def ask(self, *words: object, status: int | None = 0) -> Any:
         return json.loads(self.run(self.ctl, "--json", *words, status=status).stdout)
 
+    def service(self, name: str) -> Any:
+        """The daemon's report on the one instance of a rule."""
+        (entry,) = [entry for entry in self.ask("services")["services"] if entry["name"] == name]
+        return entry
+
+    def wait_for_service(self, name: str, **fields: object) -> Any:
+        def matching() -> Any:
+            entry = self.service(name)
+            return entry if fields.items() <= entry.items() else None
+
+        return wait_for(matching, show=lambda: self.service(name))
+
     def start_bus(self) -> None:
         (self.scratch / "bus.conf").write_text(BUS_CONFIG.format(self.scratch / "bus"))
         self.spawn("dbus-daemon", "--nofork", f"--config-file={self.scratch}/bus.conf", log="bus.log")
