@@ -5,16 +5,32 @@
  *   pin=CPU       start a thread that pins itself          idle=N     start N sleeping threads
  *   private=MB    fill private memory                      shared=MB  fill shared memory
  *   pause         wait for SIGUSR1 before going on         touch      keep writing to the private memory
+ *   name=NAME     rename the process                       fork=NAME  fork a child that sleeps
+ *   daemonize     fork twice, and let both parents exit    churn      keep starting short-lived threads
+ *   await-move    wait until the private memory is halfway to another node
+ *
+ * With a FILE on a frozen filesystem, these hold one of the kernel's locks until the thaw:
+ *
+ *   hold-memory-lock=FILE    that of this process's mappings
+ *   hold-network-lock=FILE   that of all network configuration (RTNL)
  */
 
+#include <fcntl.h>
+#include <linux/ethtool.h>
+#include <linux/mempolicy.h>
+#include <linux/sockios.h>
+#include <net/if.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define STACK_SIZE ((size_t) 64 << 10)
@@ -63,6 +79,88 @@ static char *fill(size_t size, int flags) {
         return memory;
 }
 
+static void fork_child(char *name) {
+        pid_t pid = fork();
+
+        if (pid < 0)
+                abort();
+        if (pid == 0)
+                idle(name);
+}
+
+static void daemonize(void) {
+        for (int i = 0; i < 2; i++)
+                if (daemon(true, true) < 0)
+                        abort();
+}
+
+static void *nap(void *unused) {
+        sleep(2);
+        return NULL;
+}
+
+static void churn(void) {
+        pthread_t thread;
+
+        while (pthread_create(&thread, NULL, nap, NULL) == 0)
+                pthread_join(thread, NULL);
+        abort();
+}
+
+static int node_of(volatile char *address) {
+        int node;
+
+        if (syscall(SYS_get_mempolicy, &node, NULL, 0, address, MPOL_F_NODE | MPOL_F_ADDR) < 0)
+                abort();
+        return node;
+}
+
+static void await_move(volatile char *address) {
+        int first = node_of(address);
+
+        while (node_of(address) == first)
+                usleep(5000);
+}
+
+static void *map_file(const char *path) {
+        int fd = open(path, O_RDWR | O_CLOEXEC);
+        void *page = fd < 0 ? MAP_FAILED : mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+        if (page == MAP_FAILED)
+                abort();
+        close(fd);
+        return page;
+}
+
+static void *store(void *page) {
+        (*(volatile char *) page)++;
+        return NULL;
+}
+
+/* The store sleeps in its page fault, with the mapping locked for reading. A change of that mapping then
+ * queues for the lock, and all later readers queue behind it. */
+static void hold_memory_lock(const char *path) {
+        void *page = map_file(path);
+        pthread_t thread;
+
+        if (pthread_create(&thread, NULL, store, page) != 0)
+                abort();
+        for (bool dump = false; pthread_tryjoin_np(thread, NULL) != 0; dump = !dump)
+                madvise(page, 4096, dump ? MADV_DODUMP : MADV_DONTDUMP);
+}
+
+/* The kernel writes the answer to an ethtool request while it holds the lock. A frozen file cannot be given a
+ * request, so that lies at the end of an ordinary page, and the rest of the answer falls into the file. */
+static void hold_network_lock(const char *path) {
+        char *pages = fill(2 * 4096UL, MAP_PRIVATE);
+        struct ifreq request = { .ifr_name = "mgmt", .ifr_data = pages + 4096 - sizeof(__u32) };
+
+        memcpy(request.ifr_data, &(__u32){ ETHTOOL_GLINK }, sizeof(__u32));
+        if (mremap(map_file(path), 4096, 4096, MREMAP_MAYMOVE | MREMAP_FIXED, pages + 4096) == MAP_FAILED ||
+            ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCETHTOOL, &request) < 0)
+                abort();
+}
+
 int main(int argc, char *argv[]) {
         volatile char *memory = NULL;
         size_t size = 0;
@@ -92,6 +190,20 @@ int main(int argc, char *argv[]) {
                         fill(n << 20, MAP_SHARED);
                 else if (strcmp(word, "pause") == 0)
                         sigwait(&go, &signal);
+                else if (strcmp(word, "name") == 0)
+                        prctl(PR_SET_NAME, value);
+                else if (strcmp(word, "fork") == 0)
+                        fork_child(value);
+                else if (strcmp(word, "daemonize") == 0)
+                        daemonize();
+                else if (strcmp(word, "churn") == 0)
+                        churn();
+                else if (strcmp(word, "await-move") == 0 && memory)
+                        await_move(memory + size / 2);
+                else if (strcmp(word, "hold-memory-lock") == 0 && value)
+                        hold_memory_lock(value);
+                else if (strcmp(word, "hold-network-lock") == 0 && value)
+                        hold_network_lock(value);
                 else if (strcmp(word, "touch") == 0 && memory)
                         for (;;)
                                 memory[0]++;

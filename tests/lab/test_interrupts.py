@@ -1,10 +1,6 @@
 import pytest
 
-from support.guest import ALL, NODE
-
-FAST = "[daemon]\ninterval = 1s\n"
-# With this interval, only an event can explain a repair.
-EVENTS_ONLY = "[daemon]\ninterval = 1h\n"
+from support.guest import ALL, EVENTS_ONLY, FAST, NODE
 
 
 @pytest.mark.smoke

@@ -1,23 +1,11 @@
 import pytest
 
 from support.common import PROJECT
-from support.guest import ALL, BROKER, NODE
-
-EVENTS_ONLY = "[daemon]\ninterval = 1h\n"
-MEGABYTE = 256  # pages
+from support.guest import ALL, BROKER, EVENTS_ONLY, MEGABYTE, NODE
 
 
 def example(name):
     return EVENTS_ONLY + (PROJECT / f"conf/examples/{name}.conf").read_text()
-
-
-def start_on_node_0(guest, words, pages, word="anon="):
-    """A service that fills its memory on node 0, and is then free to run anywhere."""
-    unit = guest.run_unit("t-app", f"taskset -c 0-3 {BROKER} {words}")
-    pid = guest.main_pid(unit)
-    guest.until(lambda: guest.pages(pid, word)[0] >= pages)
-    guest.sh(f"taskset -apc 0-7 {pid}")
-    return unit, pid
 
 
 @pytest.mark.smoke
@@ -46,7 +34,7 @@ def test_nginx_follows_a_failover_and_bystanders_stay(guest):
 def test_private_pages_follow(guest, balancing):
     guest.undo("echo 1 >/proc/sys/kernel/numa_balancing")
     guest.write("/proc/sys/kernel/numa_balancing", str(balancing))
-    unit, pid = start_on_node_0(guest, "private=150 touch", 140 * MEGABYTE)
+    unit, pid = guest.start_on_node_0("private=150 touch", 140 * MEGABYTE)
     libc = guest.pages(pid, "libc.so.6 mapped")
     guest.start(EVENTS_ONLY + "[service t-app]\nnear = lan1\n")
 
@@ -63,7 +51,7 @@ def test_a_flapping_link_does_not_shuttle_pages(guest):
     guest.undo("echo 1 >/proc/sys/kernel/numa_balancing")
     guest.write("/proc/sys/kernel/numa_balancing", "0")
     guest.make_bond()
-    unit, pid = start_on_node_0(guest, "private=40", 38 * MEGABYTE)
+    unit, pid = guest.start_on_node_0("private=40", 38 * MEGABYTE)
     guest.start("[service t-app]\nnear = bond0\n")
     for port, node in [("lan1", 1), ("lan0", 0)] * 3:
         guest.fail_over(port)
@@ -228,7 +216,7 @@ def test_a_busy_service_is_not_squeezed_unless_forced(guest):
 
 
 def test_threads_stay_with_memory_that_cannot_follow(guest):
-    unit, _ = start_on_node_0(guest, "shared=100", 95 * MEGABYTE, "/dev/zero")
+    unit, _ = guest.start_on_node_0("shared=100", 95 * MEGABYTE, "/dev/zero")
     guest.start("[service t-app]\nnear = lan1\n")
     guest.until(lambda: guest.service("t-app")["code"] == "memory-stuck")
     assert guest.runs_on(unit, ALL)

@@ -20,6 +20,12 @@ NODE = {0: cpus("0-3"), 1: cpus("4-7")}
 ALL = cpus("0-7")
 NICS = {"lan0": 0, "lan1": 1, "vmx1": 1, "em0": 0}
 BROKER = "/usr/local/bin/broker"
+MEGABYTE = 256  # pages
+FAST = "[daemon]\ninterval = 1s\n"
+# With this interval, only an event can explain a repair.
+EVENTS_ONLY = "[daemon]\ninterval = 1h\n"
+TESTED_BUILD = Path(os.environ.get("NUMATUNE_BUILD", BUILD))
+SYS_RT_SIGTIMEDWAIT = 128
 
 # Undoes whatever a test may have done. Units that tests make are named t-*.
 RESET = """
@@ -42,16 +48,22 @@ class Guest:
         if not os.environ.get("LAB_REUSE"):
             self.lab("up", *options)
         with tempfile.TemporaryDirectory() as stage:
-            if install:
-                subprocess.run(["meson", "install", "-C", BUILD, "--quiet", "--destdir", stage], check=True)
             Path(stage, "usr/local/bin").mkdir(parents=True)
             shutil.copy(BUILD / "tests/broker", Path(stage, "usr/local/bin"))
             shutil.copy(PROJECT / "tests/lab/agent.py", Path(stage, "usr/local/bin"))
             self.lab("sh", "systemctl stop numad-tune 2>/dev/null; true")
             self.lab("put", stage)
         self.connect()
-        self.sh("systemctl daemon-reload")
+        if install:
+            self.install()
         self.since = ""
+
+    def install(self, build: Path = TESTED_BUILD) -> None:
+        """Put a build's files in place. A daemon that is running is not restarted."""
+        with tempfile.TemporaryDirectory() as stage:
+            subprocess.run(["meson", "install", "-C", build, "--quiet", "--destdir", stage], check=True)
+            self.lab("put", stage)
+        self.sh("systemctl daemon-reload")
 
     @staticmethod
     def lab(*words: str) -> str:
@@ -179,6 +191,14 @@ class Guest:
     def threads(self, unit: str, prefix: str = "") -> list[set[int]]:
         return [set(thread["cpus"]) for thread in self.call("threads", unit) if thread["name"].startswith(prefix)]
 
+    def tids(self, unit: str, prefix: str = "") -> list[int]:
+        return [thread["tid"] for thread in self.call("threads", unit) if thread["name"].startswith(prefix)]
+
+    def unpause(self, pid: int) -> None:
+        """Let a broker go on, once it has reached the word `pause`."""
+        self.until(lambda: self.read(f"/proc/{pid}/syscall").startswith(f"{SYS_RT_SIGTIMEDWAIT} "))
+        self.sh(f"kill -USR1 {pid}")
+
     def runs_on(self, unit: str, wanted: set[int], at_least: int = 1) -> bool:
         found = self.threads(unit)
         return len(found) >= at_least and all(mask == wanted for mask in found)
@@ -191,6 +211,14 @@ class Guest:
                 if part[:3] in ("N0=", "N1="):
                     totals[int(part[1])] += int(part[3:])
         return totals
+
+    def start_on_node_0(self, words: str, pages: int, word: str = "anon=") -> tuple[str, int]:
+        """Start a broker that fills its memory on node 0, and is then free to run anywhere."""
+        unit = self.run_unit("t-app", f"taskset -c 0-3 {BROKER} {words}")
+        pid = self.main_pid(unit)
+        self.until(lambda: self.pages(pid, word)[0] >= pages)
+        self.sh(f"taskset -apc 0-7 {pid}")
+        return unit, pid
 
     def make_bond(self) -> None:
         self.undo("ip link del bond0; ip link set lan0 up; ip link set lan1 up; networkctl reconfigure lan0 lan1")
