@@ -29,10 +29,11 @@ current.
 	Read this file alone, at the path given.
 
 *--root* _DIR_
-	Take _DIR_/proc, sys, etc and run for the host's. Nothing outside _DIR_ and no
-	process is changed, and no bus is joined unless DBUS_SYSTEM_BUS_ADDRESS names
-	one. A policy script that the tree's irqbalance settings name is run, so read
-	somebody else's tree with *numatunectl* instead.
+	Take _DIR_/proc, sys, etc and run for the host's. Threads and pages move in
+	those files. Nothing outside _DIR_ and no real process is changed, and no bus is
+	joined unless DBUS_SYSTEM_BUS_ADDRESS names one. A policy script that the
+	tree's irqbalance settings name is run, so read somebody else's tree with
+	*numatunectl* instead.
 
 *--oneshot*
 	Place once, and exit. No pages are moved and, except in a tree, no drop-ins
@@ -65,11 +66,28 @@ Busy interrupts that share a core are parted once that has lasted for three
 intervals and the gain is clear. Each moves once for a change of load. When all
 usable CPUs of a node spend over 85% of their time on interrupts for three
 intervals, queues spill to the nearest node. They return when the node could
-carry them at under 60%.
+carry them at under 60%. A device that has to spill again within 360 intervals of
+its return waits twice as long for the next, up to 384 intervals.
 
-An interrupt that fires is checked for other people's changes within an
-interval, and a silent one within 64 intervals. After three corrections in a row
-it is _contested_, and the wait before the next doubles each time, up to an hour.
+Somebody else's write to an interrupt's affinity is noticed at once, for up to
+4096 interrupts. A driver's change, or a write through another mount of _/proc_,
+is found by a sweep: each interval checks 64 of the interrupts that fire, and all
+others come up within 64 intervals. After three corrections in a row an interrupt
+is _contested_, and the wait before the next doubles each time, up to an hour.
+
+# HOW THREADS ARE FOLLOWED
+
+New processes and threads are heard of as they are born, and inherit their
+parent's original along with its CPUs. A thread that sets its own CPUs raises no
+event. Each interval checks 256 threads for that, and each is checked just before
+it is moved.
+
+If events were lost, or the daemon was not running, a thread gets the original of
+those that can have created it. Where they differ, it gets the widest, and a
+revert names it and fails. Two things cannot be seen at all. A thread that pins
+itself to exactly the CPUs that numatune gave it is taken to have kept those. And
+where a cpuset hides part of the CPUs that a thread has asked for, its original
+is the part that shows.
 
 # SIGNALS
 
@@ -100,7 +118,8 @@ _/run/systemd/system/UNIT.d/00-numatune.conf_
 # EXIT STATUS
 
 0 on success, 1 on failure, 2 for wrong usage. With *--oneshot*, a mistake in the
-rules or a refused write is a failure.
+rules or a refused write is a failure. With *--revert*, so is anything that could
+not be restored exactly.
 
 # SEE ALSO
 

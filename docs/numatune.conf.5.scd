@@ -64,8 +64,8 @@ _eth0_, *netdev:*_eth0_
 
 *block:*_NAME_, *file:*_PATH_
 	A disk, or the one that holds a file, followed through partitions, dm, md and
-	NVMe multipath. Do not name a path on a network filesystem: looking it up can
-	stall the daemon.
+	NVMe multipath. While its filesystem hangs, the rule keeps the last answer, or
+	is _lookup-pending_ if there has been none.
 
 *ip:*_ADDRESS_, *ip:default*
 	The interface that the route leads through, or that has the address. The
@@ -205,16 +205,16 @@ included.
 Each of these is reported with its name, which *force* takes.
 
 *pinned*
-	A thread that has set its own CPUs keeps them. One that picks exactly the CPUs
-	that numatune gave to others of its family, before numatune has seen it, is
-	taken to have inherited them.
+	A thread that has set its own CPUs keeps them, and so do the threads that
+	inherit them.
 
 *unit-settings*
 	So does a unit with its own CPUAffinity=, NUMAPolicy=, AllowedCPUs= or
 	AllowedMemoryNodes=.
 
 *cpuset*
-	So does a process in a cpuset. Forcing cannot take it outside the cpuset.
+	So does a process in a cpuset. Forcing gives it the rule's CPUs that are inside
+	the cpuset.
 
 *cpu-load*
 	Services that together use more CPU than the target has are not moved there.
@@ -231,8 +231,9 @@ Each of these is reported with its name, which *force* takes.
 	the free huge pages. A program that uses them would die of SIGBUS.
 
 These only warn: _oom-risk_ (*membind* has no fallback), _starving_ (the service waits
-for a CPU over 40% of the time) and _no-room_ (fewer cores than asked for). Kernel
-threads and PID 1 are never matched.
+for a CPU over 40% of the time), _no-room_ (fewer cores than asked for) and
+_memory-unreadable_ (a process is blocked in the kernel with its memory locked).
+Kernel threads and PID 1 are never matched.
 
 # USABLE CPUS
 

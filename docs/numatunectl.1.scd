@@ -91,7 +91,8 @@ or the polkit action org.numatune.manage.
 	Stop changing anything, until *resume* or a reboot.
 
 *revert*
-	Restore all originals, and pause.
+	Pause, and restore all originals. Whatever the kernel refuses, and each thread
+	whose original is only a guess, is named, and the exit status is then 1.
 
 *register* _UNIT_|_PID_ _OPTION_..., *unregister* _UNIT_|_PID_
 	Add or drop a rule. It comes after the files' rules, and lasts until the next
@@ -136,8 +137,8 @@ Each has a stable code, and says what to do. Faults:
 
 Warnings:
 
-*remote-memory*, *page-move-failed*, *restart-needed*, *needs-run*
-	A service's memory, or its policy, is not as its rule wants.
+*remote-memory*, *page-move-failed*, *memory-unreadable*, *restart-needed*, *needs-run*
+	A service's memory, or its policy, is not as its rule wants, or cannot be read.
 
 *no-node*, *too-many-queues*, *xps-mismatch*, *steering-skipped*
 	A NIC has no node, more queues than local cores, XPS that disagrees with its
