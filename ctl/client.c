@@ -2,8 +2,8 @@
 #include "client.h"
 #include "base/bus-names.h"
 #include "kernel/process.h"
-#include "state/state.h"
 #include "status/reply.h"
+#include "undo/undo.h"
 
 #define WAIT_FOR_NAME (3 * USEC_PER_SEC)
 #define ANSWER_TIMEOUT (2 * USEC_PER_MINUTE)

@@ -12,7 +12,7 @@
 
 #define EXIT_USAGE 2
 
-typedef struct World World;
+typedef struct Inputs Inputs;
 
 typedef struct Ctl {
         const char *config, *root;
@@ -21,7 +21,7 @@ typedef struct Ctl {
         int n_arguments;
 
         sd_bus *bus;
-        World *world; /* read by ourselves, where no daemon is asked; NULL until then */
+        Inputs *inputs; /* read by ourselves, where no daemon is asked; NULL until then */
         const Status *status;
         /* With --json, the same as a document. If a daemon has sent it, it keeps what this program does not know. */
         json_object *document;

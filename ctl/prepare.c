@@ -2,32 +2,32 @@
 /* check and plan: what the rule files say, whether or not the daemon has read them. */
 
 #include "format.h"
+#include "inputs/inputs.h"
 #include "json-output.h"
 #include "lists.h"
 #include "source.h"
-#include "state/world.h"
 
-static size_t log_mistakes(const World *world) {
-        FOREACH(message, world->rules.mistakes.messages)
+static size_t log_mistakes(const Inputs *inputs) {
+        FOREACH(message, inputs->rules.mistakes.messages)
                 log_error("%s", *message);
-        FOREACH(message, world->irqbalance.files.mistakes.messages)
+        FOREACH(message, inputs->irqbalance.files.mistakes.messages)
                 log_error("%s", *message);
-        return world->rules.mistakes.n + world->irqbalance.files.mistakes.n;
+        return inputs->rules.mistakes.n + inputs->irqbalance.files.mistakes.n;
 }
 
-static int print_check_json(const World *world, size_t n_mistakes) {
+static int print_check_json(const Inputs *inputs, size_t n_mistakes) {
         bool failed;
         Doc doc = doc_new(&failed), list = doc_array(doc, "mistakes");
 
-        FOREACH(message, world->rules.mistakes.messages)
+        FOREACH(message, inputs->rules.mistakes.messages)
                 doc_string(list, NULL, *message);
-        FOREACH(message, world->irqbalance.files.mistakes.messages)
+        FOREACH(message, inputs->irqbalance.files.mistakes.messages)
                 doc_string(list, NULL, *message);
         doc_bool(doc, "ok", n_mistakes == 0);
-        doc_strings(doc, "files", &world->rules.files, doc_string);
-        doc_strings(doc, "skipped", &world->rules.skipped, doc_string);
-        doc_int(doc, "device_rules", (int64_t) world->rules.devices.n);
-        doc_int(doc, "service_rules", (int64_t) world->rules.services.n);
+        doc_strings(doc, "files", &inputs->rules.files, doc_string);
+        doc_strings(doc, "skipped", &inputs->rules.skipped, doc_string);
+        doc_int(doc, "device_rules", (int64_t) inputs->rules.devices.n);
+        doc_int(doc, "service_rules", (int64_t) inputs->rules.services.n);
         return print_doc(doc);
 }
 
@@ -35,12 +35,12 @@ int verb_check(Ctl *ctl) {
         const RuleSet *rules;
         size_t n_mistakes;
 
-        if (source_open_world(ctl) < 0)
+        if (source_open_inputs(ctl) < 0)
                 return EXIT_FAILURE;
-        rules = &ctl->world->rules;
-        n_mistakes = log_mistakes(ctl->world);
+        rules = &ctl->inputs->rules;
+        n_mistakes = log_mistakes(ctl->inputs);
         if (ctl->json)
-                return print_check_json(ctl->world, n_mistakes) || n_mistakes > 0;
+                return print_check_json(ctl->inputs, n_mistakes) || n_mistakes > 0;
         if (n_mistakes > 0)
                 return EXIT_FAILURE;
 
@@ -105,7 +105,7 @@ static int print_plan(const Status *status) {
 
 int verb_plan(Ctl *ctl) {
         /* A plan without the mistaken lines would not be the one that was meant. */
-        if (source_open_world(ctl) < 0 || log_mistakes(ctl->world) > 0 || source_build(ctl, STATUS_FULL) < 0)
+        if (source_open_inputs(ctl) < 0 || log_mistakes(ctl->inputs) > 0 || source_build(ctl, STATUS_FULL) < 0)
                 return EXIT_FAILURE;
         if (ctl->json)
                 return print_status_parts(ctl, STATUS_KEY(nodes), STATUS_KEY(devices), STATUS_KEY(irqs),

@@ -4,7 +4,7 @@
 
 #include "client.h"
 #include "kernel/self.h"
-#include "plan/plan.h"
+#include "offline.h"
 #include "rules/options.h"
 #include "source.h"
 
@@ -26,60 +26,52 @@ static int read_options(Ctl *ctl, const Topology *topology, Strings *options) {
 }
 
 /* As in numactl, "all", "!" and "+" go by what the caller may use, unless --all is given. */
-static void narrow_to_caller(World *world, const Rule *rule) {
-        Topology *topology = &world->host.topology;
+static void narrow_to_caller(Inputs *inputs, const Rule *rule) {
+        Topology *topology = &inputs->host.topology;
         Set allowed;
 
         if (!rule->settings.all && self_get_affinity(&allowed) >= 0)
                 topology->present = set_and(topology->present, allowed);
 }
 
-static int plan_for_self(World *world, const Strings *options, Plan *plan, const ServicePlan **ret) {
+static int plan_for_self(Inputs *inputs, const Strings *options, Plan *plan, const ServicePlan **ret) {
+        _cleanup_(plan_memory_done) PlanMemory memory = {};
         char name[32];
         ProcessStat self;
         Reason why;
-        int r = process_read(world->host.kernel, getpid(), &self);
+        int r = process_read(inputs->host.kernel, getpid(), &self);
 
         if (r != FACT_FOUND)
                 return log_error_errno(r < 0 ? r : -ENOENT, "Cannot read /proc");
-        r = state_register(&world->state, &world->host.topology, FORMAT(name, "pid-%d", self.id), self.id, self.start,
-                           options, &why);
+        r = inputs_register(inputs, FORMAT(name, "pid-%d", self.id), &self, true, options, &why);
         if (r < 0)
                 return r == -EINVAL ? log_refusal(r, "%s", why.text) : log_oom();
 
-        const Rule *rule = state_find_registration(&world->state, name)->rule;
-        narrow_to_caller(world, rule);
-        r = world_refresh(world, now());
+        const Rule *rule = undo_find_registration(&inputs->undo, name)->rule;
+        narrow_to_caller(inputs, rule);
+        r = offline_refresh(inputs);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the host");
-        r = plan_make(world, false, plan);
+        r = offline_plan(inputs, &memory, plan);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the host");
         FOREACH(service, plan->services)
-                if (service->instance->rule == rule)
+                if (service->workload->rule == rule)
                         *ret = service;
         return 0;
 }
 
-/* Returns whether the daemon has taken the rule on. */
-static bool hand_to_daemon(Ctl *ctl, Strings *options) {
+/* The daemon takes the CPUs that we have at that moment for its own, and may replace them. Returns whether it has
+ * taken the rule on. */
+static bool hand_to_daemon(Ctl *ctl, char **options) {
         _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
         char pid[16];
 
-        return client_find_daemon(ctl) && !(ctl->status && ctl->status->root) && vector_append(options, NULL) >= 0 &&
-               client_call(ctl, "Register", FORMAT(pid, "%d", getpid()), options->items, &error) >= 0;
+        return client_find_daemon(ctl) && !(ctl->status && ctl->status->root) &&
+               client_call(ctl, "Register", FORMAT(pid, "%d", getpid()), options, &error) >= 0;
 }
 
-static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
-        const Settings *settings = &service->instance->settings;
-        bool by_thread = settings_has(settings, KEY_THREADS) || settings->spread != SPREAD_NO;
-        bool needs_daemon = by_thread || settings->exclusive;
-        bool names_cpus = service->instance->target.has_nodes || service->choice.hard ||
-                          settings_has(settings, KEY_CORES) || settings_has(settings, KEY_SMT);
-        Set before = {}, after = {}, nodes;
-        bool taken;
-        int r;
-
+static int check_service(const ServicePlan *service) {
         if (!service->choice.cpus)
                 return log_refusal(-ENODEV, "Cannot place the command: %s.", service->reason.text);
         FOREACH(warning, service->warnings) {
@@ -88,15 +80,32 @@ static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
                 if (!streq(warning->code, "oom-risk"))
                         log_warning("Warning: %s.", warning->text);
         }
+        return 0;
+}
 
-        nodes = unpack(service->policy_nodes);
-        r = service->policy == POLICY_DEFAULT
-                    ? 0
-                    : self_set_memory_policy(service->policy, &nodes,
-                                             service->policy == POLICY_BIND && settings->balancing);
+static int set_policy(const ServicePlan *service) {
+        Set nodes = unpack(service->policy_nodes);
+        int r;
+
+        if (service->policy == POLICY_DEFAULT)
+                return 0;
+        r = self_set_memory_policy(service->policy, &nodes,
+                                   service->policy == POLICY_BIND && service->workload->settings.balancing);
         if (r < 0)
                 return log_error_errno(r, "Cannot set the %s policy, which this kernel may be too old for",
                                        memory_policy_name(service->policy));
+        return 0;
+}
+
+static int set_cpus(Ctl *ctl, const ServicePlan *service, char **options) {
+        const Settings *settings = &service->workload->settings;
+        bool by_thread = settings_has(settings, KEY_THREADS) || settings->spread != SPREAD_NO;
+        bool needs_daemon = by_thread || settings->exclusive;
+        bool names_cpus = service->workload->target.has_nodes || service->choice.hard ||
+                          settings_has(settings, KEY_CORES) || settings_has(settings, KEY_SMT);
+        Set before = {}, after = {}, cpus = unpack(service->choice.cpus);
+        bool taken;
+        int r;
 
         /* Only the daemon can follow a failover, or threads that do not exist yet. */
         (void) self_get_affinity(&before);
@@ -107,9 +116,29 @@ static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
                                               "the right to register with it.");
         if (by_thread || !names_cpus || (taken && !set_equal(before, after)))
                 return 0;
-        after = unpack(service->choice.cpus);
-        r = self_set_affinity(&after);
-        return r < 0 ? log_error_errno(r, "Cannot move to CPUs %s", SET_LIST(unpack(service->choice.cpus))) : 0;
+
+        r = self_set_affinity(&cpus);
+        if (r < 0)
+                return log_error_errno(r, "Cannot move to CPUs %s", SET_LIST(cpus));
+
+        /* The daemon is paused or held back, and would take our move for the program's own pinning. */
+        if (taken && !set_equal(cpus, before) && !hand_to_daemon(ctl, options))
+                log_warning("Warning: numad-tune has not taken over CPUs %s, so it will neither move nor revert them.",
+                            SET_LIST(cpus));
+        return 0;
+}
+
+static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
+        int r = check_service(service);
+
+        if (r < 0)
+                return r;
+        r = set_policy(service);
+        if (r < 0)
+                return r;
+        if (vector_append(options, NULL) < 0)
+                return log_oom();
+        return set_cpus(ctl, service, options->items);
 }
 
 /* Reading the topology sets variables for hwloc, which the command may use too. */
@@ -135,13 +164,13 @@ int verb_run(Ctl *ctl) {
         if (ctl->root)
                 return log_refusal(EXIT_USAGE,
                                    "'run' starts a process on this machine, so it does not go with --root.");
-        if (source_open_world(ctl) < 0 || (n = read_options(ctl, &ctl->world->host.topology, &options)) < 0)
+        if (source_open_inputs(ctl) < 0 || (n = read_options(ctl, &ctl->inputs->host.topology, &options)) < 0)
                 return EXIT_FAILURE;
         if (n == ctl->n_arguments || options.n == 0)
                 return log_refusal(EXIT_USAGE, "Usage: numatunectl run OPTION... -- COMMAND...");
-        if (!kernel_is_live(ctl->world->host.kernel))
+        if (!kernel_is_live(ctl->inputs->host.kernel))
                 return log_refusal(EXIT_FAILURE, "The daemon on this bus works on a tree, not on this machine.");
-        if (plan_for_self(ctl->world, &options, &plan, &service) < 0 || !service ||
+        if (plan_for_self(ctl->inputs, &options, &plan, &service) < 0 || !service ||
             place_self(ctl, service, &options) < 0)
                 return EXIT_FAILURE;
 

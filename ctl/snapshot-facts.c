@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/selectors.h"
 #include "snapshot.h"
-#include "state/state-file.h"
+#include "undo/state-file.h"
 #include "workloads/units.h"
 
 /* Builds a text in memory. */
@@ -88,31 +88,31 @@ static void put_rule(Snapshot *snapshot, FILE *file, const char *kind, const Rul
 
 /* The rules as they were understood: without comments, and without the commands in pasted lines. */
 static void add_rules(Snapshot *snapshot) {
-        const World *world = snapshot->world;
+        const Inputs *inputs = snapshot->inputs;
         Text text;
 
         if (!text_open(snapshot, &text))
                 return;
-        fprintf(text.file, "# %zu mistaken lines are left out.\n", world->rules.mistakes.n);
-        if (world->rules.daemon)
-                put_rule(snapshot, text.file, "daemon", world->rules.daemon);
-        FOREACH(rule, world->rules.devices)
+        fprintf(text.file, "# %zu mistaken lines are left out.\n", inputs->rules.mistakes.n);
+        if (inputs->rules.daemon)
+                put_rule(snapshot, text.file, "daemon", inputs->rules.daemon);
+        FOREACH(rule, inputs->rules.devices)
                 put_rule(snapshot, text.file, "device", *rule);
-        FOREACH(rule, world->rules.services)
+        FOREACH(rule, inputs->rules.services)
                 put_rule(snapshot, text.file, "service", *rule);
         text_close(snapshot, &text, &RULES_PATH[1]);
 
         if (!text_open(snapshot, &text))
                 return;
         for (Variable variable = 0; variable < N_VARIABLES; variable++)
-                if (world->irqbalance.files.variables[variable].text)
+                if (inputs->irqbalance.files.variables[variable].text)
                         fprintf(text.file, "%s=\"%s\"\n", irqbalance_variable_name(variable),
-                                world->irqbalance.files.variables[variable].text);
+                                inputs->irqbalance.files.variables[variable].text);
         text_close(snapshot, &text, "etc/default/irqbalance");
 }
 
 static void add_isolation(Snapshot *snapshot) {
-        const Isolation *isolation = &snapshot->world->host.isolation;
+        const Isolation *isolation = &snapshot->inputs->host.isolation;
         char line[2 * SET_TEXT_MAX + 64] = "";
 
         if (!set_empty(isolation->isolcpus))
@@ -126,46 +126,51 @@ static void add_isolation(Snapshot *snapshot) {
 }
 
 /* The real files hold memory addresses. */
-static void add_thread(Snapshot *snapshot, const ProcessStat *process, const Task *task, Set affinity) {
+static void add_thread(Snapshot *snapshot, const Process *process, const Thread *thread, Set affinity) {
         char text[SET_TEXT_MAX + 64];
 
-        FORMAT(text, "%d (%s) S %d 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 %ju 0 0\n", task->tid, task->name, process->parent,
-               (uintmax_t) task->start);
-        snapshot_put(snapshot, text, "proc/%d/task/%d/stat", process->id, task->tid);
-        if (task->tid == process->id)
-                snapshot_put(snapshot, text, "proc/%d/stat", process->id);
+        FORMAT(text, "%d (%s) S %d 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 %ju 0 0\n", thread->tid, thread->name,
+               process->parent, (uintmax_t) thread->start);
+        snapshot_put(snapshot, text, "proc/%d/task/%d/stat", process->pid, thread->tid);
+        if (thread->tid == process->pid)
+                snapshot_put(snapshot, text, "proc/%d/stat", process->pid);
         snapshot_put(snapshot, FORMAT(text, "Cpus_allowed_list:\t%s\n", SET_LIST(affinity)), "proc/%d/task/%d/status",
-                     process->id, task->tid);
+                     process->pid, thread->tid);
 }
 
 static void add_processes(Snapshot *snapshot) {
-        const World *world = snapshot->world;
+        const Workloads *workloads = &snapshot->inputs->workloads;
+        const ProcessTable *table = &workloads->table;
         char text[PATH_MAX + 8];
 
-        if (world->roster.services.n > 0)
-                add_thread(snapshot, &(ProcessStat){ .id = 1 }, &(Task){ .tid = 1, .name = "init" },
-                           world->roster.unpinned);
-        FOREACH(member, world->state.members.all) {
-                snapshot_put(snapshot, FORMAT(text, "0::%s\n", (*member)->cgroup), "proc/%d/cgroup",
-                             (*member)->stat.id);
-                FOREACH(task, (*member)->tasks)
-                        add_thread(snapshot, &(*member)->stat, task, unpack(task->affinity));
+        if (workloads->services.n > 0)
+                add_thread(snapshot, &(Process){ .pid = 1 }, &(Thread){ .tid = 1, .name = "init" },
+                           table->cpus.unpinned);
+        FOREACH(process, table->processes) {
+                snapshot_put(snapshot, FORMAT(text, "0::%s\n", (*process)->cgroup->path), "proc/%d/cgroup",
+                             (*process)->pid);
+                FOREACH(thread, (*process)->threads)
+                        add_thread(snapshot, *process, thread, unpack(thread->affinity));
         }
-        FOREACH(service, world->roster.services)
-                FOREACH(slot, service->instances) {
-                        const Instance *instance = *slot;
+        FOREACH(cgroup, table->cgroups)
+                if ((*cgroup)->cpuset)
+                        snapshot_put(snapshot, SET_LIST(unpack((*cgroup)->cpuset)),
+                                     "sys/fs/cgroup%s/cpuset.cpus.effective", (*cgroup)->path);
+}
 
-                        if (instance->unit && unit_name_valid(instance->unit) &&
-                            (instance->listed || instance->own_placement))
-                                snapshot_put(snapshot,
-                                             instance->own_placement
-                                                     ? FORMAT(text, "[Service]\n%s=set\n", instance->own_placement)
-                                                     : "",
-                                             "etc/systemd/system/%s", instance->unit);
-                        if (instance->cpuset)
-                                snapshot_put(snapshot, SET_LIST(unpack(instance->cpuset)),
-                                             "sys/fs/cgroup%s/cpuset.cpus.effective", instance->cgroup);
-                }
+/* Of a unit's file, only its presence and its own placement matter. */
+static void add_units(Snapshot *snapshot) {
+        FOREACH(slot, snapshot->inputs->workloads.all) {
+                const Workload *workload = *slot;
+                char text[128] = "";
+
+                if (!workload->unit || !unit_name_valid(workload->unit) ||
+                    !(workload->installed || workload->own_placement))
+                        continue;
+                if (workload->own_placement)
+                        FORMAT(text, "[Service]\n%s=set\n", workload->own_placement);
+                snapshot_put(snapshot, text, "etc/systemd/system/%s", workload->unit);
+        }
 }
 
 static void note_selectors(Snapshot *snapshot, Doc list, const Selectors *selectors) {
@@ -177,9 +182,9 @@ static void note_selectors(Snapshot *snapshot, Doc list, const Selectors *select
                         _cleanup_(found_done) Found found = { .active_only = active };
                         Doc ids = doc_array(fact, active ? "active" : "all");
 
-                        (void) selector_find(&snapshot->world->host, selector, &found);
-                        if (found.pending && host_run_queries(&snapshot->world->host) > 0)
-                                (void) selector_find(&snapshot->world->host, selector, &found);
+                        (void) selector_find(&snapshot->inputs->host, selector, &found);
+                        if (found.pending && host_run_queries(&snapshot->inputs->host) > 0)
+                                (void) selector_find(&snapshot->inputs->host, selector, &found);
                         doc_bool(fact, "named", found.named);
                         FOREACH(device, found.devices)
                                 doc_bytes(ids, NULL, (*device)->id);
@@ -189,7 +194,7 @@ static void note_selectors(Snapshot *snapshot, Doc list, const Selectors *select
 
 static void note_settings(Snapshot *snapshot, Doc list, const Settings *settings, const char *unit) {
         const Key keys[] = { KEY_NEAR, KEY_CPUNODEBIND, settings_policy_key(settings) };
-        IdSpaces spaces = topology_id_spaces(&snapshot->world->host.topology);
+        IdSpaces spaces = topology_id_spaces(&snapshot->inputs->host.topology);
         char name[NAME_MAX + 1];
         const char *instance = unit && unit_instance(unit, name) ? name : NULL;
 
@@ -208,7 +213,7 @@ static void note_settings(Snapshot *snapshot, Doc list, const Settings *settings
 
 static void add_facts_file(Snapshot *snapshot, const Status *status) {
         _cleanup_(json_object_putp) json_object *facts = NULL;
-        const World *world = snapshot->world;
+        const Inputs *inputs = snapshot->inputs;
         bool failed;
         Doc doc = doc_new(&failed), irqs = doc_array(doc, "irqs"), selectors = doc_array(doc, "selectors");
 
@@ -221,13 +226,13 @@ static void add_facts_file(Snapshot *snapshot, const Status *status) {
                 doc_bytes(fact, "direction", irq->queue >= 0 ? direction_name(irq->direction) : NULL);
                 doc_bool(fact, "managed", irq->state == STATE_MANAGED);
         }
-        FOREACH(rule, world->rules.devices)
+        FOREACH(rule, inputs->rules.devices)
                 note_selectors(snapshot, selectors, &(*rule)->devices);
-        FOREACH(match, world->matches.devices)
+        FOREACH(match, inputs->matches.devices)
                 note_settings(snapshot, selectors, &match->settings, NULL);
-        FOREACH(service, world->roster.services)
-                FOREACH(instance, service->instances)
-                        note_settings(snapshot, selectors, &(*instance)->settings, (*instance)->unit);
+        FOREACH(service, inputs->workloads.services)
+                FOREACH(workload, service->workloads)
+                        note_settings(snapshot, selectors, &(*workload)->settings, (*workload)->unit);
         (void) doc_finish(doc, &facts);
         add_document(snapshot, facts, FACTS_PATH);
 }
@@ -238,7 +243,8 @@ void snapshot_add_facts(Snapshot *snapshot, const Status *status) {
         add_rules(snapshot);
         add_isolation(snapshot);
         add_processes(snapshot);
+        add_units(snapshot);
         add_facts_file(snapshot, status);
-        (void) state_serialize(&snapshot->world->state, &state);
+        (void) state_serialize(&snapshot->inputs->undo, &snapshot->inputs->workloads.table, &state);
         add_document(snapshot, state, STATE_PATH);
 }

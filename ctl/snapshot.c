@@ -46,7 +46,7 @@ void snapshot_put(Snapshot *snapshot, const char *text, const char *format, ...)
 /* Copies what matches the pattern below `folder`. Each of its parts may be a glob, or several apart by "|". */
 static void copy(Snapshot *snapshot, const char *folder, const char *pattern) {
         _cleanup_(strings_done) Strings names = {};
-        const Kernel *kernel = snapshot->world->host.kernel;
+        const Kernel *kernel = snapshot->inputs->host.kernel;
         const char *rest = strchr(pattern, '/');
         char path[PATH_MAX], choices[512];
 
@@ -80,7 +80,7 @@ static void copy(Snapshot *snapshot, const char *folder, const char *pattern) {
 static void copy_through_link(Snapshot *snapshot, const char *folder, const char *name, const char *const patterns[]) {
         char target[PATH_MAX];
 
-        if (kernel_resolve(snapshot->world->host.kernel, target, "%s/%s", folder, name) != FACT_FOUND)
+        if (kernel_resolve(snapshot->inputs->host.kernel, target, "%s/%s", folder, name) != FACT_FOUND)
                 return;
         copy(snapshot, folder, name);
         for (; *patterns; patterns++)
@@ -106,7 +106,7 @@ static void copy_host(Snapshot *snapshot) {
                 { "proc/irq", "[0-9]*/smp_affinity|smp_affinity_list|effective_affinity_list|node" },
                 { "sys/kernel/irq", "*/actions|chip_name|per_cpu_count" },
         };
-        const Inventory *inventory = &snapshot->world->host.inventory;
+        const Inventory *inventory = &snapshot->inputs->host.inventory;
 
         FOREACH_ARRAY(file, files)
                 copy(snapshot, file->folder, file->pattern);
@@ -125,7 +125,7 @@ static void copy_host(Snapshot *snapshot) {
 
 static int write_archive(Ctl *ctl, int fd, size_t *ret_n_files) {
         _cleanup_(archive_write_freep) struct archive *archive = archive_write_new();
-        Snapshot snapshot = { archive, ctl->world };
+        Snapshot snapshot = { archive, ctl->inputs };
 
         if (!archive || archive_write_add_filter_gzip(archive) < ARCHIVE_WARN ||
             archive_write_set_format_gnutar(archive) < ARCHIVE_WARN ||

@@ -6,11 +6,11 @@
 #include <archive.h>
 
 #include "ctl.h"
-#include "state/world.h"
+#include "inputs/inputs.h"
 
 typedef struct Snapshot {
         struct archive *archive;
-        World *world;
+        Inputs *inputs;
         Strings addresses; /* of ip: selectors, which go by their index instead */
         size_t n_files;
         int error;

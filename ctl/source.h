@@ -11,9 +11,9 @@ int source_fetch(Ctl *ctl, StatusDetail detail);
 int source_build(Ctl *ctl, StatusDetail detail);
 void source_done(Ctl *ctl);
 
-/* Opens ctl->world on the files that the daemon goes by, unless the options name others. */
-int source_open_world(Ctl *ctl);
-/* Opens the world, and reads its devices. */
+/* Opens ctl->inputs on the files that the daemon goes by, unless the options name others. */
+int source_open_inputs(Ctl *ctl);
+/* Opens the inputs, and reads the devices. */
 int source_read_host(Ctl *ctl, const Host **ret);
 /* The node of one of that host's devices, as the rules correct it. */
 int source_device_node(const Ctl *ctl, const Device *device);

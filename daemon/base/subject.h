@@ -5,4 +5,5 @@
 typedef enum SubjectKind {
         SUBJECT_DEVICE,
         SUBJECT_SERVICE,
+        SUBJECT_UNKNOWN, /* A later daemon has sent a word that this program does not know. */
 } SubjectKind;

@@ -133,6 +133,6 @@ void bus_done(Bus *bus) {
 void bus_announce_placement(Bus *bus, const StatusPlacement *placement) {
         if (bus->named)
                 (void) sd_bus_emit_signal(bus->connection, BUS_PATH, BUS_MANAGER_INTERFACE, "Placed", "tssss",
-                                          placement->time_usec, subject_kind_name(placement->kind),
+                                          placement->time_usec, placement_kind_name(placement->kind),
                                           ESCAPE(placement->subject), placement->cause, ESCAPE(placement->message));
 }

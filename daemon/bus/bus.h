@@ -29,6 +29,7 @@ typedef struct Command {
         Strings words; /* options or flags */
         const char *mask, *list;
         bool oneshot;
+        pid_t caller; /* 0 if it is unknown */
 } Command;
 
 typedef struct Bus {
@@ -56,7 +57,8 @@ typedef struct Bus {
 int bus_start(Bus *bus);
 void bus_done(Bus *bus);
 
-void bus_answer_commands(Bus *bus);
+/* Replies to each unanswered command, with an error if `conclude` fails for it. */
+void bus_answer_commands(Bus *bus, int (*conclude)(void *userdata, Verb verb, sd_bus_error *error));
 void bus_announce_placement(Bus *bus, const StatusPlacement *placement);
 /* Tells of the devices and services that have come or gone. */
 int bus_announce_objects(Bus *bus, const Status *status);

@@ -98,8 +98,8 @@ static void command_done(Command *command) {
 }
 
 /* The reply waits for bus_answer_commands(), so that a caller returns only when the daemon has acted. */
-static int run_command(Bus *bus, sd_bus_message *call, sd_bus_error *error) {
-        _cleanup_(command_done) Command command = {};
+static int run_command(Bus *bus, sd_bus_message *call, pid_t caller, sd_bus_error *error) {
+        _cleanup_(command_done) Command command = { .caller = caller };
         int r;
 
         if (bus->unanswered.n >= UNANSWERED_MAX)
@@ -117,9 +117,15 @@ static int run_command(Bus *bus, sd_bus_message *call, sd_bus_error *error) {
         return 1;
 }
 
-void bus_answer_commands(Bus *bus) {
+void bus_answer_commands(Bus *bus, int (*conclude)(void *userdata, Verb verb, sd_bus_error *error)) {
         FOREACH(call, bus->unanswered) {
-                (void) sd_bus_reply_method_return(*call, NULL);
+                _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+                int r = conclude(bus->userdata, find_verb(*call), &error);
+
+                if (r < 0)
+                        (void) sd_bus_reply_method_errno(*call, r, &error);
+                else
+                        (void) sd_bus_reply_method_return(*call, NULL);
                 sd_bus_message_unref(*call);
         }
         vector_done(&bus->unanswered);

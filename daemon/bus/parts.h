@@ -15,6 +15,6 @@ int bus_add_commands(Bus *bus);
 bool bus_is_command(sd_bus_message *call);
 
 /* polkit.c */
-typedef int (*Authorized)(Bus *bus, sd_bus_message *call, sd_bus_error *error);
-/* Calls `proceed` for root, or once polkit has agreed. Returns as a method handler does. */
+typedef int (*Authorized)(Bus *bus, sd_bus_message *call, pid_t caller, sd_bus_error *error);
+/* Calls `proceed` for root and the daemon's own user, or once polkit has agreed. Returns as a method handler does. */
 int bus_authorize(Bus *bus, sd_bus_message *call, Authorized proceed, sd_bus_error *error);

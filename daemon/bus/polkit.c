@@ -10,6 +10,7 @@
 typedef struct Authorization {
         Bus *bus;
         sd_bus_message *call;
+        pid_t caller;
         Authorized proceed;
 } Authorization;
 
@@ -30,7 +31,7 @@ static int on_verdict(sd_bus_message *reply, void *userdata, sd_bus_error *unuse
         if (!sd_bus_message_is_method_error(reply, NULL) && sd_bus_message_enter_container(reply, 'r', "bba{ss}") >= 0)
                 (void) sd_bus_message_read(reply, "bb", &authorized, &challenge);
 
-        r = authorized ? pending->proceed(pending->bus, pending->call, &error)
+        r = authorized ? pending->proceed(pending->bus, pending->call, pending->caller, &error)
                        : sd_bus_error_set(&error,
                                           challenge ? SD_BUS_ERROR_INTERACTIVE_AUTHORIZATION_REQUIRED
                                                     : SD_BUS_ERROR_ACCESS_DENIED,
@@ -57,7 +58,7 @@ static int new_question(Bus *bus, sd_bus_message *call, sd_bus_message **ret) {
         return 0;
 }
 
-static int ask_polkit(Bus *bus, sd_bus_message *call, Authorized proceed) {
+static int ask_polkit(Bus *bus, sd_bus_message *call, pid_t caller, Authorized proceed) {
         _cleanup_(sd_bus_message_unrefp) sd_bus_message *question = NULL;
         _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *slot = NULL;
         _cleanup_free_ Authorization *pending = malloc(sizeof(Authorization));
@@ -72,7 +73,7 @@ static int ask_polkit(Bus *bus, sd_bus_message *call, Authorized proceed) {
         if (r < 0)
                 return r;
 
-        *pending = (Authorization){ bus, sd_bus_message_ref(call), proceed };
+        *pending = (Authorization){ bus, sd_bus_message_ref(call), caller, proceed };
         bus->n_authorizing++;
         pending = NULL;
         sd_bus_slot_set_destroy_callback(slot, authorization_free);
@@ -81,14 +82,22 @@ static int ask_polkit(Bus *bus, sd_bus_message *call, Authorized proceed) {
 }
 
 int bus_authorize(Bus *bus, sd_bus_message *call, Authorized proceed, sd_bus_error *error) {
-        int r = sd_bus_query_sender_privilege(call, -1);
+        _cleanup_(sd_bus_creds_unrefp) sd_bus_creds *creds = NULL;
+        pid_t caller;
+        uid_t uid;
+        int r;
 
+        /* The broker answers both in one reply, from what it noted when the caller connected. */
+        r = sd_bus_query_sender_creds(call, SD_BUS_CREDS_EUID | SD_BUS_CREDS_PID, &creds);
         if (r < 0)
                 return r;
-        if (r > 0)
-                return proceed(bus, call, error);
+        if (sd_bus_creds_get_pid(creds, &caller) < 0)
+                caller = 0;
+
+        if (sd_bus_creds_get_euid(creds, &uid) >= 0 && (uid == 0 || uid == getuid()))
+                return proceed(bus, call, caller, error);
         if (bus->n_authorizing >= AUTHORIZING_MAX)
                 return sd_bus_error_set(error, SD_BUS_ERROR_LIMITS_EXCEEDED,
                                         "Too many callers are waiting for polkit.");
-        return ask_polkit(bus, call, proceed);
+        return ask_polkit(bus, call, caller, proceed);
 }

@@ -102,21 +102,29 @@ static void measure_rates(NodeMemory *memory, const NodeMemory *before, usec_t p
                 memory->foreign_share = foreign / (foreign + hits);
 }
 
+int host_peek_memory(const Host *host, int node, usec_t time, NodeMemory *ret) {
+        const NodeMemory *before = host_node_memory(host, node);
+        int r = node_memory_read(host->kernel, node, ret);
+
+        if (r < 0)
+                return r;
+        if (before)
+                measure_rates(ret, before, time - host->memory_time);
+        return 0;
+}
+
 int host_read_memory(Host *host, usec_t time) {
         typeof(host->memory) fresh = {};
         usec_t period = time - host->memory_time;
 
         FOREACH(node, host->topology.nodes) {
-                const NodeMemory *before = host_node_memory(host, node->id);
                 NodeMemory *memory = vector_push(&fresh);
-                int r = memory ? node_memory_read(host->kernel, node->id, memory) : -ENOMEM;
+                int r = memory ? host_peek_memory(host, node->id, time, memory) : -ENOMEM;
 
                 if (r < 0) {
                         vector_done(&fresh);
                         return r;
                 }
-                if (before)
-                        measure_rates(memory, before, period);
         }
         vector_done(&host->memory);
         host->memory = fresh;

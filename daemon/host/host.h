@@ -43,6 +43,8 @@ int host_read_inventory(Host *host);
 int host_read_memory(Host *host, usec_t time);
 
 const NodeMemory *host_node_memory(const Host *host, int node);
+/* Reads a node's memory without changing anything. The rates are those since host_read_memory(). */
+int host_peek_memory(const Host *host, int node, usec_t time, NodeMemory *ret);
 
 /* Adds what an interrupt's per-CPU counts have gained to its device's sums, where `node` is the local one.
  * They are read only if its total, `count`, has changed. The first call takes the baseline. */

@@ -49,8 +49,17 @@ static int rule_out_reserved(const Builder *builder, const Choice *choice, Set *
         return 0;
 }
 
-static int add_exclusions(const Builder *builder, const Choice *choice, bool for_irqs, StatusChoice *result) {
-        const Topology *topology = &builder->world->host.topology;
+static int rule_out_by_cpuset(const Workload *workload, Set *unexplained, StatusChoice *result) {
+        Set outside = *unexplained;
+
+        FOREACH(process, workload->processes)
+                outside = set_minus(outside, unpack((*process)->cgroup->cpuset));
+        return rule_out(result, unexplained, outside, "cpuset", "outside its cpuset");
+}
+
+static int add_exclusions(const Builder *builder, const Choice *choice, const Workload *workload,
+                          StatusChoice *result) {
+        const Topology *topology = &builder->inputs->host.topology;
         Set unexplained = set_minus(unpack(choice->region), unpack(choice->cpus));
         Exclusion exclusions[EXCLUSIONS_MAX];
         size_t n;
@@ -62,7 +71,7 @@ static int add_exclusions(const Builder *builder, const Choice *choice, bool for
         if (r < 0)
                 return r;
 
-        n = cpus_exclusions(builder->world, for_irqs, choice->hard, exclusions);
+        n = cpus_exclusions(builder->inputs, /* for_irqs= */ !workload, choice->hard, exclusions);
         for (size_t i = 0; i < n; i++) {
                 r = rule_out(result, &unexplained, exclusions[i].cpus, exclusions[i].why.code, exclusions[i].why.text);
                 if (r < 0)
@@ -72,10 +81,15 @@ static int add_exclusions(const Builder *builder, const Choice *choice, bool for
         r = rule_out_reserved(builder, choice, &unexplained, result);
         if (r < 0)
                 return r;
+        if (choice->within_cpuset) {
+                r = rule_out_by_cpuset(workload, &unexplained, result);
+                if (r < 0)
+                        return r;
+        }
         return rule_out(result, &unexplained, unexplained, "narrowed", "not needed, by 'cores' or 'smt'");
 }
 
-int build_choice(const Builder *builder, const Choice *choice, const Settings *settings, bool for_irqs,
+int build_choice(const Builder *builder, const Choice *choice, const Settings *settings, const Workload *workload,
                  StatusChoice *result) {
         const Rule *rule = settings_rule(settings);
         int r = packed_copy(&result->cpus, choice->cpus);
@@ -88,5 +102,5 @@ int build_choice(const Builder *builder, const Choice *choice, const Settings *s
         r = add_keys(settings, result);
         if (r < 0)
                 return r;
-        return add_exclusions(builder, choice, for_irqs, result);
+        return add_exclusions(builder, choice, workload, result);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Devices, with their interrupts and their steering. */
 
-#include "plan/irqs.h"
+#include "host/interrupts.h"
 #include "status/builder.h"
 
 /* Intervals in which an interrupt has fired without taking up its new CPU. */
@@ -13,42 +13,108 @@ typedef struct IrqTotals {
         unsigned remote; /* contested ones too */
         unsigned stuck, spilled, without_vector, without_cpu;
         double rate;
+        uint64_t served_local, served_total;
+        const Irq *held; /* one of those that wait for a lookup */
 } IrqTotals;
 
-static bool is_remote(const IrqPlan *plan, const Irq *irq, const Set *allowed) {
-        if (irq_reason_is_left_alone(plan->reason) || (irq_reason_is_placed(plan->reason) && !plan->move_to))
+/* An interrupt as the plan has it, and as it is now. */
+typedef struct IrqView {
+        const Irq *irq;
+        const IrqPlan *plan;
+        Irq current; /* a copy, which owns only its affinity */
+        const PackedSet *wanted;
+        bool remote;
+        PlacementState state;
+} IrqView;
+
+static void irq_view_done(IrqView *view) {
+        free(view->current.affinity);
+}
+
+/* A driver's change raises no event, and the daemon's sweep may take minutes to come by. */
+static int read_position(const Kernel *kernel, Irq *irq) {
+        int r = irq_refresh_affinity(kernel, irq);
+
+        if (r < 0)
+                return r;
+        if (r == AFFINITY_CHANGED || (irq->effective >= 0 && !packed_has(irq->affinity, irq->effective)))
+                return irq_refresh_effective(kernel, irq);
+        return 0;
+}
+
+static bool is_placed(const IrqView *view) {
+        return irq_reason_is_placed(view->plan->reason) && packed_equal(view->wanted, view->current.affinity);
+}
+
+static bool is_remote(const IrqView *view, const Set *allowed) {
+        const Irq *irq = &view->current;
+
+        if (irq_reason_is_left_alone(view->plan->reason) || is_placed(view))
                 return false;
         /* A wide mask is served by one CPU, which may happen to be a good one. */
         return packed_has(irq->affinity, irq->effective) ? !set_has(allowed, irq->effective)
                                                          : !packed_within(irq->affinity, allowed);
 }
 
-static PlacementState irq_state(const Builder *builder, const Irq *irq, const Set *allowed) {
-        const IrqPlan *plan = plan_of_irq(builder->plan, builder->world, irq);
-
-        if (plan->reason == REASON_MANAGED)
+static PlacementState irq_state(const Builder *builder, const IrqView *view) {
+        if (view->plan->reason == REASON_MANAGED)
                 return STATE_MANAGED;
-        if (irq_reason_is_left_alone(plan->reason))
+        if (irq_reason_is_left_alone(view->plan->reason))
                 return STATE_LEFT_ALONE;
-        if (record_contested(world_record(builder->world, irq)))
+        if (irq_is_contested(memory_of_irq(builder->memory, builder->inputs, view->irq)))
                 return STATE_CONTESTED;
-        if (is_remote(plan, irq, allowed))
+        if (view->remote)
                 return STATE_REMOTE;
-        return plan->move_to || !irq_reason_is_placed(plan->reason) ? STATE_PENDING : STATE_PLACED;
+        return is_placed(view) ? STATE_PLACED : STATE_PENDING;
 }
 
-static void count_irq(const Builder *builder, const Irq *irq, const Set *allowed, IrqTotals *totals) {
-        const IrqPlan *plan = plan_of_irq(builder->plan, builder->world, irq);
+static int view_irq(const Builder *builder, const Irq *irq, const Set *allowed, IrqView *view) {
+        const Inputs *inputs = builder->inputs;
+        int r;
+
+        *view = (IrqView){ irq, plan_of_irq(builder->plan, inputs, irq), *irq };
+        view->current.affinity = NULL;
+        r = packed_copy(&view->current.affinity, irq->affinity);
+        if (r < 0)
+                return r;
+
+        /* Without a daemon, the inputs have only just been read. */
+        if (builder_reads_host(builder) && builder->daemon->mode != MODE_NO_DAEMON &&
+            irq_mobility(irq) == MOBILITY_MOVABLE) {
+                r = read_position(inputs->host.kernel, &view->current);
+                if (r < 0)
+                        return r;
+        }
+
+        view->wanted = irq_reason_is_left_alone(view->plan->reason) ? view->current.affinity
+                                                                    : plan_irq_cpus(builder->plan, inputs, irq);
+        view->remote = is_remote(view, allowed);
+        view->state = irq_state(builder, view);
+        return 0;
+}
+
+static void count_irq(const Builder *builder, const IrqView *view, const Set *allowed, IrqTotals *totals) {
+        IrqReason reason = view->plan->reason;
 
         totals->all++;
-        totals->by_state[irq_state(builder, irq, allowed)]++;
-        totals->remote += is_remote(plan, irq, allowed);
-        totals->stuck += world_record(builder->world, irq)->unconfirmed >= STUCK_AFTER &&
-                         !set_has(allowed, irq->effective) && plan->reason < REASON_SPILLED;
-        totals->spilled += plan->reason == REASON_SPILLED;
-        totals->without_vector += plan->reason == REASON_OVERFLOW || plan->reason == REASON_NO_VECTORS;
-        totals->without_cpu += plan->reason == REASON_DEVICE;
-        totals->rate += load_of_irq(&builder->world->host.load, irq->number).rate;
+        totals->by_state[view->state]++;
+        totals->remote += view->remote;
+        totals->stuck += view->irq->unconfirmed >= STUCK_AFTER && !set_has(allowed, view->current.effective) &&
+                         reason < REASON_SPILLED;
+        totals->spilled += reason == REASON_SPILLED;
+        totals->without_vector += reason == REASON_OVERFLOW || reason == REASON_NO_VECTORS;
+        totals->without_cpu += reason == REASON_DEVICE;
+        totals->rate += load_of_irq(&builder->inputs->host.load, view->irq->number).rate;
+        if (reason == REASON_LOOKUP_PENDING)
+                totals->held = view->irq;
+}
+
+static int count_served(const Builder *builder, const Device *device, const Load *counts, IrqTotals *totals) {
+        /* Managed queues serve every node by design, and the admin queue alone would mislead. */
+        if (!builder_reads_host(builder) || totals->by_state[STATE_MANAGED] > 0)
+                return 0;
+        return host_peek_served(&builder->inputs->host, device, inputs_match(builder->inputs, device)->node, counts,
+                                builder->daemon->mode == MODE_NO_DAEMON, &totals->served_local, &totals->served_total);
 }
 
 static void add_to_summary(StatusSummary *summary, const IrqTotals *totals) {
@@ -156,11 +222,10 @@ static int find_device_troubles(const Builder *builder, const DevicePlan *device
         return find_unmet_wishes(builder, device, totals);
 }
 
-static StatusDevice draft_device(const World *world, const DevicePlan *plan, const IrqTotals *totals) {
+static StatusDevice draft_device(const Builder *builder, const DevicePlan *plan, const IrqTotals *totals,
+                                 const Reason *reason) {
+        const Inputs *inputs = builder->inputs;
         const Device *device = plan->device;
-        const DeviceRecord *record = records_device(&world->state.records, device->id);
-        /* Managed queues serve every node by design, and the admin queue alone would mislead. */
-        bool has_share = record->served_total > 0 && totals->by_state[STATE_MANAGED] == 0;
 
         return (StatusDevice){
                 .id = device->id,
@@ -169,24 +234,31 @@ static StatusDevice draft_device(const World *world, const DevicePlan *plan, con
                 .driver = device->driver,
                 .node = plan->node,
                 .state = device_state(totals),
-                .code = plan->choice.reason.code,
-                .reason = plan->choice.reason.text,
+                .code = reason->code,
+                .reason = reason->text,
                 .steering = plan->steering,
                 .irqs = totals->all,
                 .queues = plan->n_queues,
-                .cores = topology_count_cores(&world->host.topology, unpack(plan->choice.cpus)),
+                .cores = topology_count_cores(&inputs->host.topology, unpack(plan->choice.cpus)),
                 .placed = totals->by_state[STATE_PLACED],
                 .remote = totals->remote,
                 .contested = totals->by_state[STATE_CONTESTED],
                 .managed = totals->by_state[STATE_MANAGED],
-                .moves = record->moves,
-                .rate = world->host.load.n_samples > 1 ? totals->rate : -1,
-                .local_share = has_share ? (double) record->served_local / (double) record->served_total : -1,
+                .moves = memory_of_device(builder->memory, device)->moves,
+                .rate = inputs->host.load.n_samples > 1 ? totals->rate : -1,
+                .local_share =
+                        totals->served_total > 0 ? (double) totals->served_local / (double) totals->served_total : -1,
         };
 }
 
 static int add_device(const Builder *builder, const DevicePlan *plan, const IrqTotals *totals) {
-        StatusDevice draft = draft_device(builder->world, plan, totals), *result;
+        Reason reason = plan->choice.reason;
+
+        /* The choice goes by the rules that are known to match, and may yet be overruled. */
+        if (totals->held && plan->choice.cpus)
+                plan_explain_irq(builder->plan, builder->inputs, builder->memory, plan, totals->held, &reason);
+
+        StatusDevice draft = draft_device(builder, plan, totals, &reason), *result;
         int r = list_append(&builder->status->devices, &status_device_type, &draft);
 
         if (r < 0)
@@ -199,15 +271,16 @@ static int add_device(const Builder *builder, const DevicePlan *plan, const IrqT
                 if (r < 0)
                         return r;
         }
-        return build_choice(builder, &plan->choice, &world_match(builder->world, plan->device)->settings, true,
+        return build_choice(builder, &plan->choice, &inputs_match(builder->inputs, plan->device)->settings, NULL,
                             &result->choice);
 }
 
-static int add_irq(const Builder *builder, const DevicePlan *device, const Irq *irq, const Set *allowed) {
-        const Load *load = &builder->world->host.load;
+static int add_irq(const Builder *builder, const DevicePlan *device, const IrqView *view) {
+        const Load *load = &builder->inputs->host.load;
+        const Irq *irq = view->irq;
         Reason reason;
 
-        plan_explain_irq(builder->plan, builder->world, device, irq, &reason);
+        plan_explain_irq(builder->plan, builder->inputs, builder->memory, device, irq, &reason);
 
         StatusIrq draft = {
                 .irq = irq->number,
@@ -216,32 +289,40 @@ static int add_irq(const Builder *builder, const DevicePlan *device, const Irq *
                 .role = irq->role,
                 .queue = irq->queue,
                 .direction = irq->queue >= 0 ? irq->direction : DIRECTION_BOTH,
-                .cpus = (PackedSet *) plan_irq_cpus(builder->plan, builder->world, irq),
-                .current = irq->affinity,
-                .effective = irq->effective,
+                .cpus = (PackedSet *) view->wanted,
+                .current = view->current.affinity,
+                .effective = view->current.effective,
                 .rate = load->n_samples > 1 ? (int64_t) (load_of_irq(load, irq->number).rate + 0.5F) : -1,
-                .state = irq_state(builder, irq, allowed),
+                .state = view->state,
                 .code = reason.code,
                 .reason = reason.text,
         };
         return list_append(&builder->status->irqs, &status_irq_type, &draft);
 }
 
-static int build_device(const Builder *builder, const DevicePlan *device) {
+static int build_device(const Builder *builder, const DevicePlan *device, const Load *counts) {
         Set allowed = set_or(unpack(device->choice.cpus), unpack(device->spill));
         IrqTotals totals = {};
         int r;
 
         FOREACH(irq, device->device->irqs) {
-                count_irq(builder, *irq, &allowed, &totals);
-                if (builder->status->detail == STATUS_BRIEF)
+                _cleanup_(irq_view_done) IrqView view = {};
+
+                r = view_irq(builder, *irq, &allowed, &view);
+                if (r < 0)
+                        return r;
+                count_irq(builder, &view, &allowed, &totals);
+                if (builder->status->detail < STATUS_FULL)
                         continue;
-                r = add_irq(builder, device, *irq, &allowed);
+                r = add_irq(builder, device, &view);
                 if (r < 0)
                         return r;
         }
         add_to_summary(&builder->status->summary, &totals);
 
+        r = count_served(builder, device->device, counts, &totals);
+        if (r < 0)
+                return r;
         r = find_device_troubles(builder, device, &totals);
         if (r < 0)
                 return r;
@@ -249,14 +330,14 @@ static int build_device(const Builder *builder, const DevicePlan *device) {
 }
 
 static int find_unmatched_rules(const Builder *builder) {
-        const World *world = builder->world;
+        const Inputs *inputs = builder->inputs;
 
-        for (size_t i = 0; i < world->matches.rules.n; i++) {
-                const Rule *rule = world->rules.devices.items[i];
-                const Reason *why = &world->matches.rules.items[i];
+        for (size_t i = 0; i < inputs->matches.rules.n; i++) {
+                const Rule *rule = inputs->rules.devices.items[i];
+                const Reason *why = &inputs->matches.rules.items[i];
                 int r;
 
-                if (!why->code || rule->settings.optional)
+                if (!why->code || streq(why->code, "lookup-pending") || rule->settings.optional)
                         continue;
                 r = add_fault(builder, "no-match", rule->name, "Correct the selector, or add 'optional = yes'.",
                               "%s: the rule matches nothing: %s", ORIGIN(&rule->origin), why->text);
@@ -267,11 +348,11 @@ static int find_unmatched_rules(const Builder *builder) {
 }
 
 static int build_steering(const Builder *builder) {
-        const Inventory *inventory = &builder->world->host.inventory;
+        const Inventory *inventory = &builder->inputs->host.inventory;
         const Link *link = NULL;
 
-        FOREACH(setting, builder->plan->knobs) {
-                bool is_thread = setting->kind == KNOB_NAPI_THREAD;
+        FOREACH(setting, builder->plan->steering) {
+                bool is_thread = setting->kind == STEERING_NAPI_THREAD;
 
                 /* They are sorted by link, so each link is looked up once. */
                 if (!link || link->index != setting->ifindex)
@@ -279,7 +360,7 @@ static int build_steering(const Builder *builder) {
 
                 StatusSteering draft = {
                         .interface = link ? link->name : NULL,
-                        .setting = knob_kind_name(setting->kind),
+                        .setting = steering_kind_name(setting->kind),
                         .queue = link && !is_thread ? setting->number : -1,
                         .pid = is_thread ? setting->number : -1,
                         .value = setting->value,
@@ -296,17 +377,24 @@ static int compare_irqs(const void *a, const void *b) {
 }
 
 int build_devices(const Builder *builder) {
+        const Kernel *kernel = builder->inputs->host.kernel;
+        _cleanup_(load_done) Load counts = {};
         int r = find_unmatched_rules(builder);
 
         if (r < 0)
                 return r;
+        if (builder_reads_host(builder)) {
+                r = load_sample(&counts, kernel, kernel_now(kernel));
+                if (r < 0)
+                        return r;
+        }
         FOREACH(device, builder->plan->devices) {
-                r = build_device(builder, device);
+                r = build_device(builder, device, &counts);
                 if (r < 0)
                         return r;
         }
         vector_sort(&builder->status->irqs, compare_irqs);
-        if (builder->world->host.load.n_samples < 2)
+        if (builder->inputs->host.load.n_samples < 2)
                 builder->status->summary.rate = -1;
         return build_steering(builder);
 }

@@ -1,13 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 /* Nodes, CPUs, and irqbalance's bans. */
 
-#include "plan/cpus.h"
 #include "status/builder.h"
 
-static int add_node(const Builder *builder, const Node *node) {
-        static const NodeMemory unread = { .miss_rate = -1 };
-        const Host *host = &builder->world->host;
-        const NodeMemory *memory = host_node_memory(host, node->id) ?: &unread;
+static int find_memory(const Builder *builder, int node, NodeMemory *ret) {
+        const Host *host = &builder->inputs->host;
+
+        if (builder_reads_host(builder))
+                return host_peek_memory(host, node, kernel_now(host->kernel), ret);
+        *ret = *(host_node_memory(host, node) ?: &(NodeMemory){ .miss_rate = -1 });
+        return 0;
+}
+
+static int add_node(const Builder *builder, const Node *node, const NodeMemory *memory) {
+        const Host *host = &builder->inputs->host;
         StatusNode draft = {
                 .node = node->id,
                 .has_memory = set_has(&host->topology.memory_nodes, node->id),
@@ -32,7 +38,7 @@ static int add_node(const Builder *builder, const Node *node) {
 }
 
 static int add_cpus(const Builder *builder) {
-        const Host *host = &builder->world->host;
+        const Host *host = &builder->inputs->host;
         const Topology *topology = &host->topology;
         Status *status = builder->status;
         int r;
@@ -56,7 +62,7 @@ static int add_cpus(const Builder *builder) {
         r = packed_store(&status->offline_cpus, set_minus(topology->present, topology->online));
         if (r < 0)
                 return r;
-        return packed_store(&status->irq_cpus, cpus_usable(builder->world, &(Plan){}, true, &(Choice){}));
+        return packed_store(&status->irq_cpus, unpack(builder->plan->usable[true][false]));
 }
 
 static int add_bans(const Irqbalance *irqbalance, StatusIrqbalance *result) {
@@ -76,13 +82,18 @@ static int add_bans(const Irqbalance *irqbalance, StatusIrqbalance *result) {
 int build_machine(const Builder *builder) {
         int r;
 
-        FOREACH(node, builder->world->host.topology.nodes) {
-                r = add_node(builder, node);
+        FOREACH(node, builder->inputs->host.topology.nodes) {
+                NodeMemory memory;
+
+                r = find_memory(builder, node->id, &memory);
+                if (r < 0)
+                        return r;
+                r = add_node(builder, node, &memory);
                 if (r < 0)
                         return r;
         }
         r = add_cpus(builder);
         if (r < 0)
                 return r;
-        return add_bans(&builder->world->irqbalance.in_force, &builder->status->irqbalance);
+        return add_bans(&builder->inputs->irqbalance.in_force, &builder->status->irqbalance);
 }

@@ -15,14 +15,18 @@ static const PlacementState service_states[] = {
         [SERVICE_IGNORED] = STATE_IGNORED,       [SERVICE_OVERRIDDEN] = STATE_OVERRIDDEN,
 };
 
+static const PageMemory *pages_of(const Builder *builder, const ServicePlan *service) {
+        return &memory_of_workload(builder->memory, service->workload->serial)->pages;
+}
+
 static int find_unresolved(const Builder *builder, const ServicePlan *service, const char *title, bool optional) {
-        const char *origin = ORIGIN(&service->instance->rule->origin);
+        const char *origin = ORIGIN(&service->workload->rule->origin);
         const Reason *reason = &service->reason;
 
         if (streq(reason->code, "no-node"))
                 return add_warning(builder, reason->code, title, "Give the device's node in a [device] rule.",
                                    "%s: %s is left alone: %s", origin, title, reason->text);
-        if (optional)
+        if (optional || service->workload->target.pending)
                 return 0;
         return add_fault(builder, "no-match", title, "Correct the rule, or add 'optional = yes'.",
                          "%s: %s is left alone: %s", origin, title, reason->text);
@@ -40,8 +44,8 @@ static int find_remote_threads(const Builder *builder, const ServicePlan *servic
 
 static int find_state_trouble(const Builder *builder, const ServicePlan *service, const char *title,
                               bool rule_is_idle) {
-        const Rule *rule = service->instance->rule;
-        bool optional = service->instance->settings.optional;
+        const Rule *rule = service->workload->rule;
+        bool optional = service->workload->settings.optional;
 
         if (service->state == SERVICE_UNRESOLVED)
                 return find_unresolved(builder, service, title, optional);
@@ -77,12 +81,12 @@ static int find_service_troubles(const Builder *builder, const ServicePlan *serv
 }
 
 /* A whole cgroup's figures come from the kernel's own totals, which are newer than the last walk of its pages. */
-static int add_memory_usage(const World *world, const Instance *workload, StatusMemory *memory) {
+static int add_memory_usage(const Builder *builder, const Workload *workload, StatusMemory *memory) {
         _cleanup_(memory_usage_done) MemoryUsage totals = {};
-        const MemoryUsage *usage = &workload->survey;
+        const MemoryUsage *usage = &workload->usage;
 
-        if (workload->whole && workload->cgroup) {
-                int r = memory_usage_add_cgroup(&totals, world->host.kernel, workload->cgroup);
+        if (workload->whole && builder_reads_host(builder)) {
+                int r = memory_usage_add_cgroup(&totals, builder->inputs->host.kernel, workload->cgroup);
 
                 if (r < 0)
                         return r;
@@ -120,8 +124,8 @@ static int weigh_memory(const Builder *builder, const ServicePlan *service, cons
 }
 
 static int build_memory(const Builder *builder, const ServicePlan *service, const char *title, StatusService *result) {
-        int error = service->instance->migration.error;
-        int r = add_memory_usage(builder->world, service->instance, &result->memory);
+        int error = pages_of(builder, service)->error;
+        int r = add_memory_usage(builder, service->workload, &result->memory);
 
         if (r < 0)
                 return r;
@@ -134,23 +138,33 @@ static int build_memory(const Builder *builder, const ServicePlan *service, cons
         return weigh_memory(builder, service, title, result);
 }
 
+/* The variant is left out unless two workloads would have the same id. */
+static char *format_id(const Workload *workload, char *id, size_t size) {
+        text_format(id, size, "%s%s", workload->rule->registered ? "+" : "", workload->rule->name);
+        if (!isempty(workload->key))
+                text_append(id, size, ":%s", workload->key);
+        if (workload->shares_key && workload->variant)
+                text_append(id, size, ":%s", workload->variant);
+        return id;
+}
+
 static int add_service(const Builder *builder, const ServicePlan *service, const char *title) {
-        const Instance *workload = service->instance;
-        bool registered = workload->rule->registered;
-        char id[2048];
+        const Workload *workload = service->workload;
+        const PageMemory *pages = pages_of(builder, service);
+        const DaemonStatus *daemon = builder->daemon;
+        char id[2 * PATH_MAX];
         StatusService draft = {
-                .id = FORMAT(id, "%s%s%s%s", registered ? "+" : "", workload->rule->name, workload->key[0] ? ":" : "",
-                             workload->key),
+                .id = format_id(workload, id, sizeof(id)),
                 .name = workload->rule->name,
                 .title = title,
                 .instance = workload->key,
                 .unit = workload->unit ?: workload->rule->match.unit,
                 .cgroup = workload->cgroup,
-                .registered = registered,
+                .registered = workload->rule->registered,
                 .state = service_states[service->state],
                 .code = service->reason.code,
                 .reason = service->reason.text,
-                .processes = workload->members.n,
+                .processes = workload->processes.n,
                 .threads = service->n_threads,
                 .threads_off_node = service->n_off_target,
                 .threads_pinned = service->n_pinned,
@@ -159,16 +173,17 @@ static int add_service(const Builder *builder, const ServicePlan *service, const
                 .memory.policy = memory_policy_name(service->policy),
                 .memory.nodes = service->policy_nodes,
                 .memory.local_share = -1,
-                .memory.moving = workload->migration.moving,
-                .memory.moved_bytes = workload->migration.moved,
-                .memory.to_move_bytes = workload->migration.total,
+                .memory.moving = pages->moving,
+                .memory.moved_bytes =
+                        daemon->moving_workload == workload->serial ? daemon->moving_bytes : pages->moved_bytes,
+                .memory.to_move_bytes = pages->total_bytes,
         };
 
         return list_append(&builder->status->services, &status_service_type, &draft);
 }
 
 static int add_lists(const Builder *builder, const ServicePlan *service, StatusService *result) {
-        const Instance *workload = service->instance;
+        const Workload *workload = service->workload;
 
         FOREACH(warning, service->warnings) {
                 StatusWarning draft = { warning->code, warning->text };
@@ -177,15 +192,15 @@ static int add_lists(const Builder *builder, const ServicePlan *service, StatusS
                 if (r < 0)
                         return r;
         }
-        for (size_t i = 0; i < MIN(workload->members.n, (size_t) PIDS_LISTED_MAX); i++)
-                if (vector_append(&result->pids, workload->members.items[i]->stat.id) < 0)
+        for (size_t i = 0; i < MIN(workload->processes.n, (size_t) PIDS_LISTED_MAX); i++)
+                if (vector_append(&result->pids, workload->processes.items[i]->pid) < 0)
                         return -ENOMEM;
         return packed_store(&result->nodes,
-                            topology_nodes_of_cpus(&builder->world->host.topology, unpack(service->choice.cpus)));
+                            topology_nodes_of_cpus(&builder->inputs->host.topology, unpack(service->choice.cpus)));
 }
 
 static int build_service(const Builder *builder, const ServicePlan *service, bool rule_is_idle) {
-        const char *title = INSTANCE_TITLE(service->instance);
+        const char *title = WORKLOAD_TITLE(service->workload);
         StatusService *result;
         int r = find_service_troubles(builder, service, title, rule_is_idle);
 
@@ -196,7 +211,7 @@ static int build_service(const Builder *builder, const ServicePlan *service, boo
                 return r;
 
         result = list_last(&builder->status->services);
-        r = build_choice(builder, &service->choice, &service->instance->settings, false, &result->choice);
+        r = build_choice(builder, &service->choice, &service->workload->settings, service->workload, &result->choice);
         if (r < 0)
                 return r;
         r = add_lists(builder, service, result);
@@ -209,7 +224,7 @@ static int build_service(const Builder *builder, const ServicePlan *service, boo
 static bool rule_has_threads(const Plan *plan, const ServicePlan *first) {
         const ServicePlan *end = plan->services.items + plan->services.n;
 
-        for (const ServicePlan *other = first; other < end && other->instance->rule == first->instance->rule; other++)
+        for (const ServicePlan *other = first; other < end && other->workload->rule == first->workload->rule; other++)
                 if (other->n_threads > 0)
                         return true;
         return false;
@@ -224,10 +239,10 @@ int build_services(const Builder *builder) {
                         continue;
                 /* An idle rule is reported once, with its first workload. */
                 r = build_service(builder, service,
-                                  service->instance->rule != previous && !rule_has_threads(builder->plan, service));
+                                  service->workload->rule != previous && !rule_has_threads(builder->plan, service));
                 if (r < 0)
                         return r;
-                previous = service->instance->rule;
+                previous = service->workload->rule;
         }
         FOREACH(drop_in, builder->plan->drop_ins) {
                 const char *unit = drop_in->unit;

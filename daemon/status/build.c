@@ -19,14 +19,14 @@ const char *advice_to_act(const Builder *builder) {
 }
 
 static int build_heading(const Builder *builder) {
-        const World *world = builder->world;
-        const Kernel *kernel = world->host.kernel;
+        const Inputs *inputs = builder->inputs;
+        const Kernel *kernel = inputs->host.kernel;
         Status draft = {
                 .version = NUMATUNE_VERSION,
                 .mode = builder->daemon->mode,
-                .config = world->config,
-                .interval_usec = world_interval(world),
-                .rules = world->rules.devices.n + world->roster.services.n,
+                .config = inputs->config,
+                .interval_usec = inputs_interval(inputs),
+                .rules = inputs->rules.devices.n + inputs->workloads.services.n,
         };
 
         if (!kernel_is_live(kernel))
@@ -45,26 +45,26 @@ static int add_mistakes(const Builder *builder, const Mistakes *mistakes, const 
 }
 
 static int find_rule_mistakes(const Builder *builder) {
-        const World *world = builder->world;
+        const Inputs *inputs = builder->inputs;
 
-        if (world->refused_rules.n > 0)
-                return add_mistakes(builder, &world->refused_rules,
+        if (inputs->refused_rules.n > 0)
+                return add_mistakes(builder, &inputs->refused_rules,
                                     "The earlier rules still apply. Correct it and run 'numatunectl reload'.");
-        return add_mistakes(builder, &world->rules.mistakes,
-                            world->rules.mistakes.grave
+        return add_mistakes(builder, &inputs->rules.mistakes,
+                            inputs->rules.mistakes.grave
                                     ? "Nothing is moved while a mistake could hide a ban. Correct it and run "
                                       "'numatunectl reload'."
                                     : "The section is skipped. Correct it and run 'numatunectl reload'.");
 }
 
 static int find_irqbalance_mistakes(const Builder *builder) {
-        const World *world = builder->world;
-        int r = add_mistakes(builder, &world->irqbalance.refused,
+        const Inputs *inputs = builder->inputs;
+        int r = add_mistakes(builder, &inputs->irqbalance.refused,
                              "irqbalance's earlier settings still apply. Correct the file.");
 
         if (r < 0)
                 return r;
-        return add_mistakes(builder, &world->irqbalance.files.mistakes,
+        return add_mistakes(builder, &inputs->irqbalance.files.mistakes,
                             "Nothing is moved while a mistake could hide a ban. Correct the file.");
 }
 
@@ -85,8 +85,14 @@ static int find_daemon_troubles(const Builder *builder) {
         return 0;
 }
 
+static const History *history_of(const Builder *builder) {
+        static const History empty = {};
+
+        return builder->daemon->history ?: &empty;
+}
+
 static int build_counters(const Builder *builder) {
-        const History *history = &builder->world->state.history;
+        const History *history = history_of(builder);
         StatusCounters *counters = &builder->status->counters;
 
         *counters = (StatusCounters){
@@ -111,7 +117,7 @@ static int build_counters(const Builder *builder) {
 StatusPlacement status_draft_placement(const Placement *placement) {
         return (StatusPlacement){
                 .time_usec = placement->time,
-                .kind = streq(placement->kind, "device") ? SUBJECT_DEVICE : SUBJECT_SERVICE,
+                .kind = placement->kind,
                 .subject = placement->subject,
                 .cause = cause_name(placement->cause),
                 .message = placement->message,
@@ -120,7 +126,7 @@ StatusPlacement status_draft_placement(const Placement *placement) {
 }
 
 static int build_history(const Builder *builder) {
-        FOREACH(placement, builder->world->state.history.placements) {
+        FOREACH(placement, history_of(builder)->placements) {
                 StatusPlacement draft = status_draft_placement(placement);
                 int r = list_append(&builder->status->history, &status_placement_type, &draft);
 
@@ -167,15 +173,15 @@ static int build_verdict(const Builder *builder) {
         return record_set_text(&status->verdict, verdict);
 }
 
-int status_build(const World *world, const Plan *plan, const DaemonStatus *daemon, StatusDetail detail,
-                 const Status **ret) {
+int status_build(const Inputs *inputs, const PlanMemory *memory, const Plan *plan, const DaemonStatus *daemon,
+                 StatusDetail detail, const Status **ret) {
         /* Findings are listed in this order, and the verdict counts them. */
         static int (*const steps[])(const Builder *) = {
                 build_heading,  find_rule_mistakes, find_irqbalance_mistakes, find_daemon_troubles, build_devices,
                 build_services, build_machine,      build_counters,           build_history,        build_verdict,
         };
         _cleanup_(status_discardp) Status *status = status_new(detail);
-        Builder builder = { world, plan, daemon, status };
+        Builder builder = { inputs, memory, plan, daemon, status };
         int r;
 
         if (!status)

@@ -7,7 +7,8 @@
 #include "status/fields.h"
 
 typedef struct Builder {
-        const World *world;
+        const Inputs *inputs;
+        const PlanMemory *memory;
         const Plan *plan;
         const DaemonStatus *daemon;
         Status *status;
@@ -16,10 +17,15 @@ typedef struct Builder {
 #define add_fault(builder, ...) findings_add(&(builder)->status->findings, SEVERITY_FAULT, __VA_ARGS__)
 #define add_warning(builder, ...) findings_add(&(builder)->status->findings, SEVERITY_WARNING, __VA_ARGS__)
 
+static inline bool builder_reads_host(const Builder *builder) {
+        return builder->status->detail > STATUS_OUTLINE;
+}
+
 /* What to do about something that the daemon would put right if it were acting. */
 const char *advice_to_act(const Builder *builder);
 
-int build_choice(const Builder *builder, const Choice *choice, const Settings *settings, bool for_irqs,
+/* `workload` is NULL for a device. */
+int build_choice(const Builder *builder, const Choice *choice, const Settings *settings, const Workload *workload,
                  StatusChoice *result);
 /* With their interrupts and steering, and the summary's counts of interrupts. */
 int build_devices(const Builder *builder);

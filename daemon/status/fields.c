@@ -25,7 +25,7 @@
 static const Vocabulary modes = { mode_name, MODE_UNKNOWN, MODE_UNKNOWN };
 static const Vocabulary severities = { severity_name, SEVERITY_FAULT, SEVERITY_WARNING };
 static const Vocabulary states = { placement_state_name, STATE_UNKNOWN, STATE_UNKNOWN };
-static const Vocabulary subject_kinds = { subject_kind_name, SUBJECT_UNKNOWN, SUBJECT_UNKNOWN };
+static const Vocabulary subject_kinds = { placement_kind_name, SUBJECT_UNKNOWN, SUBJECT_UNKNOWN };
 static const Vocabulary device_kinds = { device_kind_name, DEVICE_STORAGE, DEVICE_OTHER };
 static const Vocabulary irq_roles = { irq_role_name, IRQ_UNUSED, IRQ_OTHER };
 static const Vocabulary directions = { direction_name, DIRECTION_TX, DIRECTION_BOTH };

@@ -36,7 +36,7 @@ const char *placement_state_name(PlacementState state) {
         return names[state];
 }
 
-const char *subject_kind_name(SubjectKind kind) {
+const char *placement_kind_name(SubjectKind kind) {
         static const char *const names[] = {
                 [SUBJECT_DEVICE] = "device",
                 [SUBJECT_SERVICE] = "service",

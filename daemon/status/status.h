@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/set.h"
+#include "base/subject.h"
 #include "base/vector.h"
 #include "host/inventory.h"
 
@@ -56,14 +57,9 @@ typedef enum PlacementState {
         STATE_UNKNOWN,
 } PlacementState;
 
-typedef enum SubjectKind {
-        SUBJECT_DEVICE,
-        SUBJECT_SERVICE,
-        SUBJECT_UNKNOWN,
-} SubjectKind;
-
 typedef enum StatusDetail {
-        STATUS_BRIEF, /* without the list of interrupts, which is most of it */
+        STATUS_OUTLINE, /* as STATUS_BRIEF, but only from what the daemon last read, so that it costs no I/O */
+        STATUS_BRIEF,   /* without the list of interrupts, which is most of it */
         STATUS_FULL,
 } StatusDetail;
 
@@ -260,7 +256,7 @@ bool status_device_is_notable(const StatusDevice *device);
 const char *mode_name(Mode mode);
 const char *severity_name(Severity severity);
 const char *placement_state_name(PlacementState state);
-const char *subject_kind_name(SubjectKind kind);
+const char *placement_kind_name(SubjectKind kind);
 
 /* For those who make a Status: they fill an empty one in, and seal it before anybody else sees it. */
 Status *status_new(StatusDetail detail);
