@@ -3,25 +3,34 @@
 #include "status/cache.h"
 #include "status/json.h"
 #include "test.h"
+#include "tree.h"
 
-/* The World is gone by the time that the Status is looked at. */
+static const Status *build_status(const Fixture *fixture, const Plan *plan, Mode mode, StatusDetail detail) {
+        const Status *status;
+
+        assert_int_equal(
+                status_build(&fixture->inputs, &fixture->memory, plan, &(DaemonStatus){ mode }, detail, &status), 0);
+        return status;
+}
+
+/* The inputs are gone by the time that the Status is looked at. */
 static json_object *sample_document(StatusDetail detail) {
         _cleanup_(status_unrefp) const Status *status = NULL;
         json_object *document;
+        Fixture fixture;
         Device *nic;
-        World world;
         Plan plan;
 
-        fixture_world(&world, 2, 1, 2, 2);
-        nic = fixture_device(&world, "a", 1);
-        fixture_irq(&world, nic, IRQ_QUEUE, 0, DIRECTION_TX, fixture_set("0"));
-        fixture_irq(&world, nic, IRQ_OTHER, -1, DIRECTION_BOTH, fixture_set("0-7"));
-        fixture_irq(&world, fixture_device(&world, "b\033", -1), IRQ_OTHER, -1, DIRECTION_BOTH, fixture_set("1"));
-        fixture_finish(&world, "[daemon]\nbanned-cpus = 4\n");
-        assert_int_equal(plan_make(&world, false, &plan), 0);
-        assert_int_equal(status_build(&world, &plan, &(DaemonStatus){ MODE_PAUSED }, STATUS_FULL, &status), 0);
+        fixture_init(&fixture, 2, 1, 2, 2);
+        nic = fixture_device(&fixture, "a", 1);
+        fixture_irq(&fixture, nic, IRQ_QUEUE, 0, DIRECTION_TX, fixture_set("0"));
+        fixture_irq(&fixture, nic, IRQ_OTHER, -1, DIRECTION_BOTH, fixture_set("0-7"));
+        fixture_irq(&fixture, fixture_device(&fixture, "b\033", -1), IRQ_OTHER, -1, DIRECTION_BOTH, fixture_set("1"));
+        fixture_finish(&fixture, "[daemon]\nbanned-cpus = 4\n");
+        fixture_plan(&fixture, false, &plan);
+        status = build_status(&fixture, &plan, MODE_PAUSED, STATUS_FULL);
         plan_done(&plan);
-        world_done(&world);
+        fixture_done(&fixture);
 
         assert_int_equal(status_to_json(status, detail, &document), 0);
         return document;
@@ -112,6 +121,74 @@ static void test_malformed_values_are_refused(void **state) {
         }
 }
 
+/* One queue of a NIC on node 1, which is in place on CPU 4. Files come from the test's tree. */
+static const Irq *init_with_queue(Fixture *fixture, Kernel *tree, const char *rules) {
+        Inputs *inputs = &fixture->inputs;
+
+        fixture_init(fixture, 2, 1, 2, 2);
+        kernel_unref(inputs->host.kernel);
+        inputs->host.kernel = inputs->workloads.kernel = kernel_ref(tree);
+        fixture_irq(fixture, fixture_device(fixture, "a", 1), IRQ_QUEUE, 0, DIRECTION_BOTH, fixture_set("4"));
+        fixture_finish(fixture, rules);
+        return &inputs->host.inventory.irqs.items[0];
+}
+
+static void test_a_change_shows_before_the_daemon_has_seen_it(void **state) {
+        _cleanup_(status_unrefp) const Status *full = NULL, *brief = NULL, *outline = NULL;
+        _cleanup_(fixture_done) Fixture fixture = {};
+        _cleanup_(plan_done) Plan plan = {};
+        const Irq *irq = init_with_queue(&fixture, *state, "");
+
+        fixture_plan(&fixture, false, &plan);
+        tree_put(*state, "1\n", IRQ_AFFINITY_PATH, irq->number);
+        full = build_status(&fixture, &plan, MODE_ACTING, STATUS_FULL);
+        brief = build_status(&fixture, &plan, MODE_ACTING, STATUS_BRIEF);
+        outline = build_status(&fixture, &plan, MODE_ACTING, STATUS_OUTLINE);
+
+        assert_int_equal(full->irqs.items[0].state, STATE_REMOTE);
+        assert_set(unpack(full->irqs.items[0].current), "1");
+        assert_set(unpack(full->irqs.items[0].cpus), "4");
+        assert_int_equal(brief->summary.remote, 1);
+        assert_int_equal(outline->summary.placed, 1);
+        assert_set(unpack(irq->affinity), "4");
+}
+
+static void test_reading_leaves_the_baseline_of_misses(void **state) {
+        static const char *const path = "sys/devices/system/node/node0/numastat";
+        _cleanup_(fixture_done) Fixture fixture = {};
+        _cleanup_(plan_done) Plan plan = {};
+
+        init_with_queue(&fixture, *state, "");
+        fixture_plan(&fixture, false, &plan);
+        tree_put(*state, "numa_miss 100\n", "%s", path);
+        assert_int_equal(host_read_memory(&fixture.inputs.host, 10 * USEC_PER_SEC), 0);
+        tree_put(*state, "numa_miss 400\n", "%s", path);
+
+        for (int seconds = 10; seconds <= 30; seconds += 10) {
+                kernel_tree_set_clock(*state, (10 + seconds) * USEC_PER_SEC);
+
+                _cleanup_(status_unrefp) const Status *status =
+                        build_status(&fixture, &plan, MODE_ACTING, STATUS_BRIEF);
+                assert_int_equal(status->nodes.items[0].numa_miss, 400);
+                assert_int_equal(status->nodes.items[0].numa_miss_rate, 300 / seconds);
+        }
+}
+
+static void test_a_pending_lookup_is_no_fault(void **state) {
+        _cleanup_(status_unrefp) const Status *status = NULL;
+        _cleanup_(fixture_done) Fixture fixture = {};
+        _cleanup_(plan_done) Plan plan = {};
+
+        init_with_queue(&fixture, *state, "[device ip:default]\nignore = yes\n");
+        fixture_plan(&fixture, false, &plan);
+        status = build_status(&fixture, &plan, MODE_ACTING, STATUS_FULL);
+
+        assert_int_equal(status->findings.n, 0);
+        assert_int_equal(status->devices.items[0].state, STATE_LEFT_ALONE);
+        assert_string_equal(status->devices.items[0].code, "lookup-pending");
+        assert_string_equal(status->irqs.items[0].code, "lookup-pending");
+}
+
 typedef struct Source {
         usec_t time;
         int error;
@@ -174,6 +251,9 @@ int main(void) {
                 cmocka_unit_test(test_later_fields_and_words_do_no_harm),
                 cmocka_unit_test(test_a_missing_key_is_never_zero),
                 cmocka_unit_test(test_malformed_values_are_refused),
+                tree_test(test_a_change_shows_before_the_daemon_has_seen_it),
+                tree_test(test_reading_leaves_the_baseline_of_misses),
+                tree_test(test_a_pending_lookup_is_no_fault),
                 cmocka_unit_test(test_the_cache),
         };
 
