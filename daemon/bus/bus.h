@@ -29,7 +29,7 @@ typedef struct Command {
         Strings words; /* options or flags */
         const char *mask, *list;
         bool oneshot;
-        pid_t caller; /* 0 if it is unknown */
+        pid_t caller; /* It is 0 if the bus does not know it. */
 } Command;
 
 typedef struct Bus {

@@ -14,6 +14,16 @@ typedef struct Builder {
         Status *status;
 } Builder;
 
+/* What a device's interrupts add up to. */
+typedef struct IrqTotals {
+        unsigned all, by_state[STATE_UNKNOWN];
+        unsigned remote; /* Contested ones count too. */
+        unsigned stuck, spilled, without_vector, without_cpu;
+        double rate;
+        uint64_t served_local, served_total;
+        const Irq *held; /* One of those that wait for a lookup, or NULL. */
+} IrqTotals;
+
 #define add_fault(builder, ...) findings_add(&(builder)->status->findings, SEVERITY_FAULT, __VA_ARGS__)
 #define add_warning(builder, ...) findings_add(&(builder)->status->findings, SEVERITY_WARNING, __VA_ARGS__)
 
@@ -27,6 +37,8 @@ const char *advice_to_act(const Builder *builder);
 /* `workload` is NULL for a device. */
 int build_choice(const Builder *builder, const Choice *choice, const Settings *settings, const Workload *workload,
                  StatusChoice *result);
+/* Adds a device's interrupts to `totals`, and lists them in a full Status. `counts` is a new sample of the load. */
+int build_irqs(const Builder *builder, const DevicePlan *device, const Load *counts, IrqTotals *totals);
 /* With their interrupts and steering, and the summary's counts of interrupts. */
 int build_devices(const Builder *builder);
 int build_services(const Builder *builder);

@@ -58,8 +58,8 @@ typedef enum PlacementState {
 } PlacementState;
 
 typedef enum StatusDetail {
-        STATUS_OUTLINE, /* as STATUS_BRIEF, but only from what the daemon last read, so that it costs no I/O */
-        STATUS_BRIEF,   /* without the list of interrupts, which is most of it */
+        STATUS_OUTLINE, /* As STATUS_BRIEF, but from what the daemon last read, so that it costs no I/O. */
+        STATUS_BRIEF,   /* Without the list of interrupts, which is most of it. */
         STATUS_FULL,
 } StatusDetail;
 
