@@ -38,7 +38,7 @@ static int get_status(void *userdata, StatusDetail detail, const Status **ret) {
 static void publish_news(Manager *manager) {
         _cleanup_(status_unrefp) const Status *status = NULL;
 
-        if (!manager->has_news || build_status(manager, STATUS_BRIEF, &status) < 0)
+        if (!manager->has_news || build_status(manager, STATUS_OUTLINE, &status) < 0)
                 return;
         manager->has_news = false;
         (void) sd_notifyf(false, "STATUS=%s%s%s", status->mode == MODE_ACTING ? "" : mode_name(status->mode),

@@ -171,7 +171,7 @@ static void note_applied(Pass *pass, const Applier *applier) {
 
         if (applier->store_error < 0)
                 note_store(reconciler, applier->store_error);
-        reconciler->n_failed = applier->n_failed;
+        reconciler->n_failed += applier->n_failed;
         reconciler->workers.steering_writer.wanted |= applier->n_moved > 0;
         pass->outcome->changed |= applier->n_moved > 0 || applier->drop_ins_changed;
         pass->outcome->drop_ins_changed |= applier->drop_ins_changed;
@@ -344,6 +344,8 @@ static int run_pass(Pass *pass) {
         if (r > 0 || !reconciler->has_plan || reconciler->revert.active) {
                 pass->outcome->planned = true;
                 reconciler->history.passes++;
+                if (!reconciler->authority.options.oneshot)
+                        reconciler->n_failed = 0;
                 r = reconciler->revert.active ? advance_revert(pass) : 0;
                 if (r < 0)
                         return r;

@@ -31,7 +31,7 @@ typedef struct Reconciler {
         PassRequest unfinished; /* What the last pass was for, while it waits for an answer. */
         bool intentions_due;    /* The rules are new, and a watching daemon has yet to log what it would do. */
         int store_error;
-        unsigned n_failed; /* The writes of the last plan. */
+        unsigned n_failed; /* Writes, in the last pass that planned, or in all of a one-shot run. */
 } Reconciler;
 
 #define RECONCILER_CLOSED ((Reconciler){ .inputs = INPUTS_CLOSED, .authority = AUTHORITY_CLOSED })

@@ -8,10 +8,6 @@
 #define SAID_MAX 256
 #define SHORTFALLS_MAX 20
 
-const char *subject_kind_name(SubjectKind kind) {
-        return kind == SUBJECT_DEVICE ? "device" : "service";
-}
-
 char *describe_cpus(Set cpus, char buffer[static 64]) {
         char list[SET_TEXT_MAX];
 

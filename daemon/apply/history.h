@@ -46,7 +46,6 @@ static inline bool shortfalls_any(const Shortfalls *shortfalls) {
         return shortfalls->messages.n > 0 || shortfalls->more;
 }
 
-const char *subject_kind_name(SubjectKind kind);
 /* "CPUs 4-7", or "56 CPUs" where the list would drown the sentence. */
 char *describe_cpus(Set cpus, char buffer[static 64]);
 #define DESCRIBE_CPUS(cpus) describe_cpus((cpus), (char[64]){})

@@ -302,8 +302,13 @@ static int refresh_measurements(Inputs *inputs, Stale stale) {
                 if (r < 0)
                         return r;
         }
-        if (inputs->workloads.services.n == 0 || !due)
+        if (!due)
                 return 0;
+        /* With no service to plan, this is only the baseline for a report's rate of misses. */
+        if (inputs->workloads.services.n == 0)
+                return inputs->host.memory.n == 0 || inputs->time >= inputs->host.memory_time + USEC_PER_MINUTE
+                               ? host_read_memory(&inputs->host, inputs->time)
+                               : 0;
 
         r = host_read_memory(&inputs->host, inputs->time);
         if (r < 0)

@@ -90,7 +90,6 @@ def test_commands_and_readers_get_through_a_crowd(programs, host):
         client.result()
 
 
-@pytest.mark.xfail(strict=True, reason="a reload forgets each workload's memory policy, and answers before it is read again")
 def test_reload_gives_the_verdict_of_status(programs, host):
     for index in range(100):
         host.processes.allocate(host.add_process("w", f"/system.slice/w@{index}.service", allowed="4-7"), 1, 1)
