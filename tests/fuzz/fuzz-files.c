@@ -8,6 +8,7 @@
 #include "host/stack.h"
 #include "kernel/network.h"
 #include "kernel/tree.h"
+#include "workloads/cgroup.h"
 #include "workloads/units.h"
 
 static int input = -1;

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "host/interrupts.h"
 #include "host/queues.h"
+#include "workloads/cgroup.h"
 
 static int visit(const InterruptRow *row, void *userdata) {
         QueueName name;

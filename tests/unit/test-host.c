@@ -6,6 +6,7 @@
 #include "kernel/live.h"
 #include "test.h"
 #include "tree.h"
+#include "workloads/cgroup.h"
 
 #define CPU_FOLDER "sys/devices/system/cpu"
 
