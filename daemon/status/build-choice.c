@@ -52,8 +52,10 @@ static int rule_out_reserved(const Builder *builder, const Choice *choice, Set *
 static int rule_out_by_cpuset(const Workload *workload, Set *unexplained, StatusChoice *result) {
         Set outside = *unexplained;
 
+        /* A fork event since the plan can have given a PID to a new process, whose cgroup may be unknown. */
         FOREACH(process, workload->processes)
-                outside = set_minus(outside, unpack((*process)->cgroup->cpuset));
+                if ((*process)->cgroup)
+                        outside = set_minus(outside, unpack((*process)->cgroup->cpuset));
         return rule_out(result, unexplained, outside, "cpuset", "outside its cpuset");
 }
 
@@ -82,6 +84,7 @@ static int add_exclusions(const Builder *builder, const Choice *choice, const Wo
         if (r < 0)
                 return r;
         if (choice->within_cpuset) {
+                assert(workload);
                 r = rule_out_by_cpuset(workload, &unexplained, result);
                 if (r < 0)
                         return r;
