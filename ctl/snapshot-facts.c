@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* The parts of a snapshot that are written anew: rules, processes, units, the state and the facts. */
+
 #include "host/selectors.h"
 #include "snapshot.h"
 #include "undo/state-file.h"
@@ -125,7 +127,7 @@ static void add_isolation(Snapshot *snapshot) {
         snapshot_put(snapshot, SET_LIST(isolation->partitions), "sys/fs/cgroup/cpuset.cpus.isolated");
 }
 
-/* The real files hold memory addresses. */
+/* These files are written anew, because the real ones hold memory addresses. */
 static void add_thread(Snapshot *snapshot, const Process *process, const Thread *thread, Set affinity) {
         char text[SET_TEXT_MAX + 64];
 
@@ -173,6 +175,19 @@ static void add_units(Snapshot *snapshot) {
         }
 }
 
+/* Waits for the answer that a path or a route needs. A stack that is too deep is noted as far as it was followed. */
+static int follow_selector(Host *host, const Selector *selector, Found *found) {
+        int r = selector_find(host, selector, found);
+
+        if (r >= 0 && found->pending) {
+                r = host_run_queries(host);
+                if (r < 0)
+                        return r;
+                r = selector_find(host, selector, found);
+        }
+        return r == -ELOOP ? 0 : r;
+}
+
 static void note_selectors(Snapshot *snapshot, Doc list, const Selectors *selectors) {
         FOREACH(selector, selectors->each) {
                 Doc fact = doc_object(list, NULL);
@@ -181,10 +196,10 @@ static void note_selectors(Snapshot *snapshot, Doc list, const Selectors *select
                 for (int active = false; active <= true; active++) {
                         _cleanup_(found_done) Found found = { .active_only = active };
                         Doc ids = doc_array(fact, active ? "active" : "all");
+                        int r = follow_selector(&snapshot->inputs->host, selector, &found);
 
-                        (void) selector_find(&snapshot->inputs->host, selector, &found);
-                        if (found.pending && host_run_queries(&snapshot->inputs->host) > 0)
-                                (void) selector_find(&snapshot->inputs->host, selector, &found);
+                        if (r < 0)
+                                snapshot->error = r;
                         doc_bool(fact, "named", found.named);
                         FOREACH(device, found.devices)
                                 doc_bytes(ids, NULL, (*device)->id);

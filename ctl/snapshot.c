@@ -43,6 +43,43 @@ void snapshot_put(Snapshot *snapshot, const char *text, const char *format, ...)
         add_entry(snapshot, path, S_IFREG | 0644, text);
 }
 
+/* Copies one link, folder or file. One that has gone or cannot be read is left out. */
+static int copy_entry(Snapshot *snapshot, const char *path) {
+        const Kernel *kernel = snapshot->inputs->host.kernel;
+        _cleanup_free_ char *text = NULL;
+        char target[PATH_MAX];
+        struct stat st;
+        int r;
+
+        r = kernel_read_link(kernel, target, "%s", path);
+        if (r == FACT_FOUND)
+                add_entry(snapshot, path, S_IFLNK | 0777, target);
+        if (r != FACT_ABSENT)
+                return r;
+
+        r = kernel_stat(kernel, &st, "%s", path);
+        if (r != FACT_FOUND)
+                return r;
+        if (S_ISDIR(st.st_mode)) {
+                add_entry(snapshot, path, S_IFDIR | 0755, NULL);
+                return 0;
+        }
+
+        r = kernel_read_text(kernel, &text, "%s", path);
+        if (r != FACT_FOUND)
+                return r;
+        /* A read-only affinity file marks an interrupt that the kernel manages. */
+        add_entry(snapshot, path,
+                  S_IFREG | (startswith(last_component(path), "smp_affinity") ? st.st_mode & 0644 : 0644), text);
+        return 0;
+}
+
+/* A shortage must fail the snapshot, or it would pass for a host that lacks those files. */
+static void note_result(Snapshot *snapshot, int r) {
+        if (r < 0)
+                snapshot->error = r;
+}
+
 /* Copies what matches the pattern below `folder`. Each of its parts may be a glob, or several apart by "|". */
 static void copy(Snapshot *snapshot, const char *folder, const char *pattern) {
         _cleanup_(strings_done) Strings names = {};
@@ -50,13 +87,9 @@ static void copy(Snapshot *snapshot, const char *folder, const char *pattern) {
         const char *rest = strchr(pattern, '/');
         char path[PATH_MAX], choices[512];
 
-        if (kernel_list(kernel, &names, "%s", folder) < 0)
-                snapshot->error = -ENOMEM;
+        note_result(snapshot, kernel_list(kernel, &names, "%s", folder));
         FOREACH(name, names) {
-                _cleanup_free_ char *text = NULL;
-                char target[PATH_MAX];
                 bool matches = false;
-                struct stat st;
 
                 WORD_FOREACH(choice, FORMAT(choices, "%.*s", (int) strcspn(pattern, "/"), pattern), "|")
                         matches |= glob_matches(choice, *name);
@@ -66,21 +99,18 @@ static void copy(Snapshot *snapshot, const char *folder, const char *pattern) {
                 FORMAT(path, "%s/%s", folder, *name);
                 if (rest)
                         copy(snapshot, path, rest + 1);
-                else if (kernel_read_link(kernel, target, "%s", path) == FACT_FOUND)
-                        add_entry(snapshot, path, S_IFLNK | 0777, target);
-                else if (kernel_stat(kernel, &st, "%s", path) == FACT_FOUND && S_ISDIR(st.st_mode))
-                        add_entry(snapshot, path, S_IFDIR | 0755, NULL);
-                else if (kernel_read_text(kernel, &text, "%s", path) == FACT_FOUND)
-                        add_entry(snapshot, path,
-                                  S_IFREG | (startswith(*name, "smp_affinity") ? st.st_mode & 0644 : 0644), text);
+                else
+                        note_result(snapshot, copy_entry(snapshot, path));
         }
 }
 
 /* Copies a link, and the patterns below its target. */
 static void copy_through_link(Snapshot *snapshot, const char *folder, const char *name, const char *const patterns[]) {
         char target[PATH_MAX];
+        int r = kernel_resolve(snapshot->inputs->host.kernel, target, "%s/%s", folder, name);
 
-        if (kernel_resolve(snapshot->inputs->host.kernel, target, "%s/%s", folder, name) != FACT_FOUND)
+        note_result(snapshot, r);
+        if (r != FACT_FOUND)
                 return;
         copy(snapshot, folder, name);
         for (; *patterns; patterns++)
@@ -156,7 +186,8 @@ int verb_snapshot(Ctl *ctl) {
         if (r < 0) {
                 if (fd >= 0)
                         unlink(path);
-                return log_error_errno(r, "Cannot write %s", path) < 0;
+                log_error_errno(r, "Cannot write %s", path);
+                return EXIT_FAILURE;
         }
 
         if (!ctl->json) {
