@@ -58,6 +58,8 @@ static int plan_for_self(Inputs *inputs, const Strings *options, Plan *plan, con
         FOREACH(service, plan->services)
                 if (service->workload->rule == rule)
                         *ret = service;
+        if (!*ret)
+                return log_refusal(-ESRCH, "Cannot place the command: its own process is not visible in /proc.");
         return 0;
 }
 
@@ -160,7 +162,7 @@ int verb_run(Ctl *ctl) {
         int n;
 
         if (!environment)
-                return log_oom() < 0;
+                return log_refusal(EXIT_FAILURE, "Out of memory.");
         if (ctl->root)
                 return log_refusal(EXIT_USAGE,
                                    "'run' starts a process on this machine, so it does not go with --root.");
@@ -170,8 +172,7 @@ int verb_run(Ctl *ctl) {
                 return log_refusal(EXIT_USAGE, "Usage: numatunectl run OPTION... -- COMMAND...");
         if (!kernel_is_live(ctl->inputs->host.kernel))
                 return log_refusal(EXIT_FAILURE, "The daemon on this bus works on a tree, not on this machine.");
-        if (plan_for_self(ctl->inputs, &options, &plan, &service) < 0 || !service ||
-            place_self(ctl, service, &options) < 0)
+        if (plan_for_self(ctl->inputs, &options, &plan, &service) < 0 || place_self(ctl, service, &options) < 0)
                 return EXIT_FAILURE;
 
         execvpe(ctl->arguments[n], ctl->arguments + n, environment);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* irqbalance's control socket. Each connection carries one request. */
+
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -14,6 +16,9 @@ int server_open(Server *server) {
         struct sockaddr_un address = { .sun_family = AF_UNIX };
 
         server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        if (server->fd < 0)
+                return log_error_errno(negative_errno(), "Cannot open the control socket");
+
         (void) mkdir(folder, 0755);
         FORMAT(address.sun_path, "%s/irqbalance%d.sock", folder, getpid());
         (void) unlink(address.sun_path);

@@ -59,7 +59,7 @@ static int spawn(const char *script, const ScriptQuestion *question, int output,
 }
 
 /* Reads until the script has closed its output and exited, and returns its exit status. Gives -EFBIG or -ETIME if it
- * is still running. */
+ * is still running, and -EINTR if a signal has ended it. */
 static int collect(const Runner *runner, pid_t pid, int input, char output[static OUTPUT_SIZE]) {
         usec_t deadline = now() + TIME_LIMIT;
         size_t size = 0;
@@ -152,6 +152,10 @@ static void complain_of_status(ScriptRun *run, int status) {
                 FORMAT(run->complaint, "did not finish within %d s, and was killed", (int) (TIME_LIMIT / USEC_PER_SEC));
         else if (status == -EFBIG)
                 FORMAT(run->complaint, "printed more than the limit of %d bytes, and was killed", OUTPUT_MAX);
+        else if (status == -EINTR)
+                FORMAT(run->complaint, "was ended by a signal");
+        else if (status < 0)
+                FORMAT(run->complaint, "cannot be run: %s", strerror(-status));
         else if (status != STATUS_NOT_MINE)
                 FORMAT(run->complaint, "failed with status %d", status);
 }
