@@ -40,7 +40,7 @@ int verb_check(Ctl *ctl) {
         rules = &ctl->inputs->rules;
         n_mistakes = log_mistakes(ctl->inputs);
         if (ctl->json)
-                return print_check_json(ctl->inputs, n_mistakes) || n_mistakes > 0;
+                return print_check_json(ctl->inputs, n_mistakes) | (n_mistakes > 0 ? EXIT_FAILURE : EXIT_SUCCESS);
         if (n_mistakes > 0)
                 return EXIT_FAILURE;
 
@@ -73,7 +73,7 @@ static int print_irq_moves(const Status *status) {
         return table_print(&table, NULL);
 }
 
-/* What is remote would move, and the services have had their say. */
+/* Findings about remote interrupts and about services are left out, since the tables above show them. */
 static int print_other_findings(const Status *status) {
         _cleanup_(strings_done) Strings titles = {};
 

@@ -94,7 +94,7 @@ static int count_process(Census *census, pid_t pid) {
         for (size_t length = 0; cgroup_next_unit(path, &length, unit);)
                 who.is_unit = endswith(unit, ".service") && !startswith(unit, "user@");
         FORMAT(who.subject, "%s", who.is_unit ? unit : process.name);
-        /* Binding it would bind every login. */
+        /* Every login would inherit the CPUs of sshd, so it gets no rule. */
         if (startswith(process.name, "sshd"))
                 return 0;
 
@@ -244,8 +244,10 @@ int verb_suggest(Ctl *ctl) {
         if (!kernel_is_live(census.host->kernel))
                 return log_refusal(EXIT_FAILURE, "A tree has no connections. Run 'suggest' on the host itself.");
         r = count_connections(&census);
-        if (r < 0)
-                return log_error_errno(r, "Cannot list the connections") < 0;
+        if (r < 0) {
+                log_error_errno(r, "Cannot list the connections");
+                return EXIT_FAILURE;
+        }
         if (make_suggestions(&census) < 0)
                 return log_refusal(EXIT_FAILURE, "Out of memory.");
 

@@ -62,13 +62,15 @@ int main(int argc, char *argv[]) {
                 return EXIT_SUCCESS;
         }
         if (flags.oneshot)
-                return daemon_start(argv + 1, true) < 0;
+                return daemon_start(argv + 1, true) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 
         signals = open_signals();
         if (signals < 0 || daemon_start(argv + 1, false) < 0)
                 return EXIT_FAILURE;
-        if (!flags.foreground && daemon(true, false) < 0)
-                return log_error_errno(-errno, "Cannot detach") < 0;
+        if (!flags.foreground && daemon(true, false) < 0) {
+                log_error_errno(-errno, "Cannot detach");
+                return EXIT_FAILURE;
+        }
         if (server_open(&server) < 0)
                 return EXIT_FAILURE;
         if (!flags.foreground && flags.pid_file &&
@@ -79,5 +81,5 @@ int main(int argc, char *argv[]) {
         serve(&server, signals);
         if (pid_file >= 0)
                 unlink(flags.pid_file);
-        return daemon_stop() < 0;
+        return daemon_stop() < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

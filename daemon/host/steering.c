@@ -163,7 +163,9 @@ int link_steering_read(const Kernel *kernel, const char *link_name, int ifindex,
         Reader reader = { kernel, link_name, ifindex, request, steering };
         int r = read_traffic_classes(&reader);
 
-        return r < 0 ? r : read_threads(&reader);
+        if (r < 0)
+                return r;
+        return read_threads(&reader);
 }
 
 bool link_steering_equal(const LinkSteering *a, const LinkSteering *b) {
