@@ -24,6 +24,11 @@ typedef struct Backend {
         int (*probe_irq)(const Kernel *kernel, unsigned number);
         uint64_t (*irq_generation)(const struct dirent *entry);
         uint64_t (*folder_stamp)(const struct stat *st);
+        /* The root under which other programs see procfs, or NULL. An inotify watch hears only the writes through its
+         * own mount. The unit's sandbox has one to itself, while nearly everybody else uses that of PID 1. */
+        const char *common_root;
+        /* Whether EACCES means that the kernel manages an interrupt. In a tree, it only tells who owns the files. */
+        bool modes_mark_managed_irqs;
 
         int (*get_affinity)(const Kernel *kernel, pid_t pid, pid_t tid, Set *ret);
         int (*set_affinity)(const Kernel *kernel, pid_t pid, pid_t tid, const Set *cpus);
@@ -35,7 +40,7 @@ typedef struct Backend {
 
         int (*move_pages)(const Kernel *kernel, pid_t pid, uint64_t start, PageTransfer *transfer);
 
-        int (*find_netdev_family)(const Kernel *kernel); /* its number, or 0 */
+        int (*find_netdev_family)(const Kernel *kernel); /* Returns its number, or 0. */
         int (*read_queues)(const Kernel *kernel, int ifindex, QueueMap *map);
         int (*find_route)(const Kernel *kernel, int family, const void *destination, Strings *ret);
         int (*read_connections)(Connections *ret);
@@ -51,7 +56,7 @@ struct Kernel {
         int fd;
         char *root;
         atomic_int netdev_family;
-        _Atomic usec_t stopped_clock; /* a tree's, or CLOCK_RUNNING */
+        _Atomic usec_t stopped_clock; /* It is CLOCK_RUNNING unless a simulation has set it. */
 };
 
 extern const Backend live_backend, tree_backend;

@@ -56,14 +56,17 @@ static int watch_folder(int inotify, const char *root, unsigned number, int *ret
 }
 
 int kernel_watch_irq(const Kernel *kernel, int inotify, unsigned number, int *ret_folder) {
-        /* A watch hears only the writes through its own mount of procfs. The unit's sandbox has one to itself,
-         * while nearly everybody else uses that of PID 1. */
-        int r = kernel_is_live(kernel) ? watch_folder(inotify, "/proc/1/root", number, ret_folder) : -ENOENT;
+        const char *common_root = kernel->backend->common_root;
 
-        return r >= 0 || is_shortage(r) ? r : watch_folder(inotify, kernel_root(kernel), number, ret_folder);
+        if (common_root) {
+                int r = watch_folder(inotify, common_root, number, ret_folder);
+
+                if (r >= 0 || is_shortage(r))
+                        return r;
+        }
+        return watch_folder(inotify, kernel_root(kernel), number, ret_folder);
 }
 
 bool kernel_irq_error_is_final(const Kernel *kernel, int error) {
-        /* In a tree, EACCES only tells who owns the files. */
-        return error == -EIO || error == -EPERM || (error == -EACCES && kernel_is_live(kernel));
+        return error == -EIO || error == -EPERM || (error == -EACCES && kernel->backend->modes_mark_managed_irqs);
 }
