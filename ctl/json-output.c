@@ -23,6 +23,7 @@ int print_status_keys(const Ctl *ctl, const char *const keys[]) {
         bool failed;
         Doc doc = doc_new(&failed);
 
+        assert(ctl->document);
         for (; *keys; keys++)
                 doc_share(doc, *keys, field(ctl->document, *keys));
         return print_doc(doc);

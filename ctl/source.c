@@ -68,6 +68,7 @@ int source_read_host(Ctl *ctl, const Host **ret) {
 }
 
 int source_device_node(const Ctl *ctl, const Device *device) {
+        assert(ctl->inputs);
         return inputs_match(ctl->inputs, device)->node;
 }
 

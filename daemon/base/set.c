@@ -41,13 +41,6 @@ int set_last(Set set) {
         return n == 0 ? -1 : (int) n * 64 - 1 - __builtin_clzll(set.words[n - 1]);
 }
 
-int set_nth(const Set *set, int index) {
-        SET_FOREACH(id, set)
-                if (index-- == 0)
-                        return id;
-        return -1;
-}
-
 Set set_of(int id) {
         Set set = {};
 

@@ -29,16 +29,10 @@ static inline void set_add(Set *set, int id) {
                 set->words[id / 64] |= UINT64_C(1) << (id % 64);
 }
 
-static inline void set_remove(Set *set, int id) {
-        if (id >= 0 && id < SET_SIZE)
-                set->words[id / 64] &= ~(UINT64_C(1) << (id % 64));
-}
-
-/* These four return -1 where there is no such member. */
+/* These three return -1 where there is no such member. */
 int set_next(const Set *set, int after);
 int set_first(Set set);
 int set_last(Set set);
-int set_nth(const Set *set, int index);
 
 Set set_of(int id);
 Set set_range(int first, int last);

@@ -46,6 +46,8 @@ char *text_replace(const char *text, const char *from, const char *to) {
         size_t n = 0;
         char *result, *end;
 
+        assert(from[0]);
+
         for (const char *p = text; (p = strstr(p, from)); p += strlen(from))
                 n++;
         result = end = malloc(strlen(text) + n * strlen(to) + 1);
@@ -69,6 +71,8 @@ char *text_format(char *buffer, size_t size, const char *format, ...) {
 void text_append(char *buffer, size_t size, const char *format, ...) {
         size_t used = strlen(buffer);
         va_list arguments;
+
+        assert(used < size);
 
         va_start(arguments, format);
         vsnprintf(buffer + used, size - used, format, arguments);

@@ -7,6 +7,8 @@
 void *vector_make_room(void *items, size_t *n, size_t *allocated, size_t size, size_t index) {
         char *base;
 
+        assert(index <= *n && *n <= *allocated);
+
         memcpy(&base, items, sizeof(base));
         if (*n == *allocated) {
                 size_t wanted = *n + *n / 2 + 2;
@@ -26,6 +28,7 @@ void *vector_make_room(void *items, size_t *n, size_t *allocated, size_t size, s
 void vector_close_gap(void *items, size_t *n, size_t size, size_t index) {
         char *gap = (char *) items + index * size;
 
+        assert(index < *n);
         memmove(gap, gap + size, (--*n - index) * size);
 }
 

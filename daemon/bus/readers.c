@@ -7,9 +7,9 @@
 /* Most callers give up after 25 seconds. */
 #define WAIT_MAX (20 * USEC_PER_SEC)
 #define RETRY_AFTER (50 * USEC_PER_MSEC)
-/* Messages that the bus has yet to take off our hands. */
+/* Readers wait while more messages than this are queued for writing. */
 #define UNSENT_MAX 16
-/* Receiving a call and keeping it waiting, which the measurement of its answer misses. */
+/* Receiving and queueing a call takes about so many microseconds, which the timing of its answer misses. */
 #define COST_OF_A_CALL 100
 /* A call that comes this soon after another's answer was already on its way. */
 #define ON_ITS_HEELS USEC_PER_MSEC
@@ -28,6 +28,8 @@ static void schedule_release(Readers *readers) {
 }
 
 static void drop_first(Readers *readers) {
+        assert(readers->waiting.n > 0 && !readers->released);
+
         sd_bus_message_unref(readers->waiting.items[0].message);
         vector_remove(&readers->waiting, 0);
         if (readers->waiting.n == 0)
@@ -41,7 +43,10 @@ static int refuse(sd_bus_message *call, const char *name, const char *message) {
 
 static int on_release(sd_event_source *source, uint64_t time, void *userdata) {
         Readers *readers = userdata;
-        sd_bus_message *call = readers->waiting.items[0].message;
+        sd_bus_message *call;
+
+        assert(readers->waiting.n > 0 && !readers->released);
+        call = readers->waiting.items[0].message;
 
         if (now() < readers->waiting.items[0].deadline &&
             sd_bus_enqueue_for_read(sd_bus_message_get_bus(call), call) >= 0) {

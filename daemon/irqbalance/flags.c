@@ -64,8 +64,9 @@ static int note_meaningless(IrqbalanceFlags *flags, int letter) {
 
         if (flags->to_command && strchr("odfjsV", letter))
                 return 0;
-        while (option->val != letter)
+        while (option->name && option->val != letter)
                 option++;
+        assert(option->name);
         return strings_add_unique(&flags->meaningless, FORMAT(name, "--%s", option->name));
 }
 

@@ -12,6 +12,7 @@ static const char *const variable_names[N_VARIABLES] = {
 };
 
 const char *irqbalance_variable_name(Variable variable) {
+        assert(variable < N_VARIABLES);
         return variable_names[variable];
 }
 

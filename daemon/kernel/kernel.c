@@ -36,6 +36,7 @@ Kernel *kernel_ref(Kernel *kernel) {
 }
 
 Kernel *kernel_unref(Kernel *kernel) {
+        assert(!kernel || kernel->n_refs > 0);
         if (!kernel || --kernel->n_refs > 0)
                 return NULL;
         close(kernel->fd);

@@ -169,6 +169,7 @@ IdList *id_list_ref(IdList *list) {
 }
 
 IdList *id_list_unref(IdList *list) {
+        assert(!list || list->n_refs > 0);
         if (!list || --list->n_refs > 0)
                 return NULL;
         selectors_done(&list->selectors);

@@ -14,6 +14,7 @@ Rule *rule_ref(const Rule *rule) {
 Rule *rule_unref(const Rule *rule) {
         Rule *counted = (Rule *) rule;
 
+        assert(!counted || counted->n_refs > 0);
         if (!counted || --counted->n_refs > 0)
                 return NULL;
         FOREACH_ARRAY(value, counted->values)

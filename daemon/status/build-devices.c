@@ -178,6 +178,7 @@ static int build_device(const Builder *builder, const DevicePlan *device, const 
 static int find_unmatched_rules(const Builder *builder) {
         const Inputs *inputs = builder->inputs;
 
+        assert(inputs->matches.rules.n <= inputs->rules.devices.n);
         for (size_t i = 0; i < inputs->matches.rules.n; i++) {
                 const Rule *rule = inputs->rules.devices.items[i];
                 const Reason *why = &inputs->matches.rules.items[i];

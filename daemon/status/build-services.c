@@ -153,6 +153,9 @@ static int add_service(const Builder *builder, const ServicePlan *service, const
         const PageMemory *pages = pages_of(builder, service);
         const DaemonStatus *daemon = builder->daemon;
         char id[2 * PATH_MAX];
+
+        assert(service->state < ELEMENTSOF(service_states));
+
         StatusService draft = {
                 .id = format_id(workload, id, sizeof(id)),
                 .name = workload->rule->name,

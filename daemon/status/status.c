@@ -12,6 +12,7 @@ const char *mode_name(Mode mode) {
                 [MODE_UNKNOWN] = "unknown",
         };
 
+        assert(mode < ELEMENTSOF(names));
         return names[mode];
 }
 
@@ -33,6 +34,7 @@ const char *placement_state_name(PlacementState state) {
                 [STATE_UNKNOWN] = "unknown",
         };
 
+        assert(state < ELEMENTSOF(names));
         return names[state];
 }
 
@@ -43,6 +45,7 @@ const char *placement_kind_name(SubjectKind kind) {
                 [SUBJECT_UNKNOWN] = "unknown",
         };
 
+        assert(kind < ELEMENTSOF(names));
         return names[kind];
 }
 
