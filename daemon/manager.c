@@ -7,7 +7,7 @@
 #include "kernel/files.h"
 #include "manager.h"
 
-#define TIDY_AFTER (300 * USEC_PER_MSEC)
+#define IDLE_AFTER (300 * USEC_PER_MSEC)
 #define RETRY_AFTER (5 * USEC_PER_SEC)
 /* At boot the bus starts after us. */
 #define WAIT_FOR_BUS (300 * USEC_PER_MSEC)
@@ -31,16 +31,16 @@ static int get_status(void *userdata, StatusDetail detail, const Status **ret) {
 
         if (r < 0)
                 return r;
-        scheduler_arm(&manager->scheduler, TIMER_TIDY, status_cache_expiry(&manager->cache) + TIDY_AFTER);
+        scheduler_arm(&manager->scheduler, TIMER_IDLE, status_cache_expiry(&manager->cache) + IDLE_AFTER);
         return 0;
 }
 
-static void publish_news(Manager *manager) {
+static void publish_status(Manager *manager) {
         _cleanup_(status_unrefp) const Status *status = NULL;
 
-        if (!manager->has_news || build_status(manager, STATUS_OUTLINE, &status) < 0)
+        if (!manager->publish_due || build_status(manager, STATUS_OUTLINE, &status) < 0)
                 return;
-        manager->has_news = false;
+        manager->publish_due = false;
         (void) sd_notifyf(false, "STATUS=%s%s%s", status->mode == MODE_ACTING ? "" : mode_name(status->mode),
                           status->mode == MODE_ACTING ? "" : ": ", status->verdict);
         (void) bus_announce_objects(&manager->bus, status);
@@ -58,10 +58,10 @@ static void announce_placements(Manager *manager) {
         manager->n_announced = history->n_placements;
 }
 
-static void on_tidy(void *userdata) {
+static void on_idle(void *userdata) {
         Manager *manager = userdata;
 
-        publish_news(manager);
+        publish_status(manager);
         status_cache_invalidate(&manager->cache);
         malloc_trim(0);
 }
@@ -87,7 +87,7 @@ static void stop_waiting(void *userdata) {
         if (options_of(manager)->oneshot)
                 (void) sd_event_exit(manager->event, 0);
         else if (manager->startup != STARTUP_DONE) {
-                publish_news(manager);
+                publish_status(manager);
                 (void) sd_notify(false, "READY=1");
         }
         manager->startup = STARTUP_DONE;
@@ -122,8 +122,8 @@ static void carry_on(Manager *manager) {
                         scheduler_arm(&manager->scheduler, TIMER_ALARM, *time);
         if (manager->pass_error >= 0 && reconciler_wants_pass(reconciler, systemd_is_current(&manager->systemd)))
                 scheduler_request(&manager->scheduler, &PASS_REQUEST(0, CAUSE_DRIFT));
-        if (manager->has_news)
-                scheduler_arm(&manager->scheduler, TIMER_TIDY, now() + TIDY_AFTER);
+        if (manager->publish_due)
+                scheduler_arm(&manager->scheduler, TIMER_IDLE, now() + IDLE_AFTER);
         check_progress(manager);
 }
 
@@ -152,7 +152,7 @@ static void run_pass(void *userdata, const PassRequest *request) {
         }
         if (outcome.changed)
                 status_cache_invalidate(&manager->cache);
-        manager->has_news |= outcome.changed;
+        manager->publish_due |= outcome.changed;
         carry_on(manager);
 }
 
@@ -209,7 +209,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *sig
 }
 
 static int open_event_loop(Manager *manager) {
-        static const SchedulerHandlers handlers = { run_pass, on_tidy, stop_waiting };
+        static const SchedulerHandlers handlers = { run_pass, on_idle, stop_waiting };
         static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
         sigset_t mask;
         int r;

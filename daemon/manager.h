@@ -30,7 +30,7 @@ typedef struct Manager {
         Startup startup;
         int pass_error;       /* Of the last pass. */
         uint64_t n_announced; /* The placements that the bus has heard of. */
-        bool has_news;        /* For PID 1's status line and the bus's objects. */
+        bool publish_due;     /* PID 1's status line and the bus's objects are out of date. */
 } Manager;
 
 #define MANAGER_CLOSED ((Manager){ .writes = WRITE_MONITOR_CLOSED, .reconciler = RECONCILER_CLOSED })

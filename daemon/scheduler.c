@@ -92,10 +92,10 @@ static int on_recheck(sd_event_source *source, uint64_t time, void *userdata) {
         return 0;
 }
 
-static int on_tidy(sd_event_source *source, uint64_t time, void *userdata) {
+static int on_idle(sd_event_source *source, uint64_t time, void *userdata) {
         Scheduler *scheduler = userdata;
 
-        scheduler->handlers->tidy(scheduler->userdata);
+        scheduler->handlers->idle(scheduler->userdata);
         return 0;
 }
 
@@ -109,7 +109,7 @@ static int on_deadline(sd_event_source *source, uint64_t time, void *userdata) {
 int scheduler_open(Scheduler *scheduler, sd_event *event, const SchedulerHandlers *handlers, void *userdata) {
         static const sd_event_time_handler_t on_timer[N_TIMERS] = {
                 [TIMER_PASS] = on_pass,       [TIMER_INTERVAL] = on_interval, [TIMER_ALARM] = on_pass,
-                [TIMER_RECHECK] = on_recheck, [TIMER_TIDY] = on_tidy,         [TIMER_DEADLINE] = on_deadline,
+                [TIMER_RECHECK] = on_recheck, [TIMER_IDLE] = on_idle,         [TIMER_DEADLINE] = on_deadline,
         };
 
         *scheduler = (Scheduler){ handlers, userdata, .request = PASS_REQUEST(0, CAUSE_DRIFT) };

@@ -14,14 +14,14 @@ typedef enum Timer {
         TIMER_INTERVAL,
         TIMER_ALARM,    /* A plan or a job has something due. */
         TIMER_RECHECK,  /* The devices are read once more after an event. */
-        TIMER_TIDY,     /* Things have settled, so news is published and memory given back. */
+        TIMER_IDLE,     /* Things have settled, so the status is published and memory is given back. */
         TIMER_DEADLINE, /* Those who wait for the daemon have waited long enough. */
         N_TIMERS,
 } Timer;
 
 typedef struct SchedulerHandlers {
         void (*run_pass)(void *userdata, const PassRequest *request);
-        void (*tidy)(void *userdata);
+        void (*idle)(void *userdata);
         void (*deadline)(void *userdata);
 } SchedulerHandlers;
 

@@ -194,7 +194,7 @@ static int read_pci_functions(const Kernel *kernel, Inventory *inventory) {
 }
 
 /* A legacy line may be shared. It goes to whichever function has the most use for locality. */
-static int legacy_claim(const Device *device) {
+static int legacy_priority(const Device *device) {
         return 2 * !!device->driver + (device->kind != DEVICE_OTHER);
 }
 
@@ -216,7 +216,7 @@ static int assign_legacy_lines(const Kernel *kernel, Inventory *inventory) {
                 /* A function without a driver shows the firmware's leftover, which may be an ISA line. */
                 if (!device->driver && number < 16)
                         continue;
-                if (!irq->device || (legacy_claim(device) > legacy_claim(irq->device) &&
+                if (!irq->device || (legacy_priority(device) > legacy_priority(irq->device) &&
                                      !kernel_exists(kernel, PCI_DIR "/%s/msi_irqs", irq->device->id)))
                         irq->device = device;
         }

@@ -20,7 +20,7 @@ typedef enum Stale {
         STALE_DEVICES = 1 << 2,
         STALE_AFFINITIES = 1 << 3, /* Of the interrupts that inputs_note_irq() has named. */
         STALE_SELECTORS = 1 << 4,  /* Where bonds, routes and paths lead. */
-        STALE_ANSWERS = 1 << 5,    /* A query has come back with news. */
+        STALE_ANSWERS = 1 << 5,    /* A query has come back with a different answer. */
         STALE_IRQBALANCE = 1 << 6,
         STALE_RULES = 1 << 7, /* The rules or the registrations were replaced. */
         STALE_UNITS = 1 << 8,

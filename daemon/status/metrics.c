@@ -6,14 +6,14 @@
 #include "base/text.h"
 #include "status/fields.h"
 
-#define DEVICES_MAX 128
-#define RULES_MAX 128
+#define DEVICES_LISTED_MAX 128
+#define RULES_LISTED_MAX 128
 #define LABEL_MAX 2048
 
 typedef struct Writer {
         FILE *file;
         const Status *status;
-        const char *rules[RULES_MAX]; /* the names of those that are listed */
+        const char *rules[RULES_LISTED_MAX]; /* the names of those that are listed */
         size_t n_rules;
 } Writer;
 
@@ -95,7 +95,7 @@ static void write_device_samples(const Writer *writer, const Field *field, size_
         size_t n = 0;
 
         FOREACH(device, writer->status->devices)
-                if (status_device_is_notable(device) && n++ < DEVICES_MAX) {
+                if (status_device_is_notable(device) && n++ < DEVICES_LISTED_MAX) {
                         FORMAT(labels, "{device=\"%s\",address=\"%s\"}", QUOTE(device->name), QUOTE(device->id));
                         write_if_known(writer, field, labels, value_at(device, offset));
                 }
@@ -169,8 +169,8 @@ static void write_derived(const Writer *writer, usec_t time) {
 }
 
 static void list_rule(Writer *writer, const StatusService *service) {
-        /* A PID is another name each time. */
-        if (writer->n_rules == RULES_MAX || (service->registered && startswith(service->name, "pid-")))
+        /* Each registered PID has a name of its own, and would leave a new series behind. */
+        if (writer->n_rules == RULES_LISTED_MAX || (service->registered && startswith(service->name, "pid-")))
                 return;
         for (size_t i = 0; i < writer->n_rules; i++)
                 if (streq(writer->rules[i], service->name))
