@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* explain: where one interrupt, device, service or process is, and why. */
+
 #include "format.h"
 #include "json-output.h"
 #include "lists.h"

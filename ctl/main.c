@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* The command line, and the table of verbs. */
+
 #include <getopt.h>
 
 #include "output.h"

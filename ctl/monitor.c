@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* monitor: prints the daemon's Placed signals as they come. */
+
 #include "base/bus-names.h"
 #include "client.h"
 #include "format.h"

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* top: draws a new Status every few seconds. */
+
 #include "format.h"
 #include "screen.h"
 #include "source.h"

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* topology: nodes, caches, cores and devices as a tree. */
+
 #include "format.h"
 #include "json-output.h"
 #include "source.h"

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* verify: the Status's findings, an audit of the host, and mistakes that the daemon has yet to load. */
+
 #include "audit.h"
 #include "json-output.h"
 #include "output.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Comparing, formatting, parsing and escaping text. */
 #pragma once
 
 #include <ctype.h>

@@ -36,13 +36,13 @@ typedef struct Bus {
         sd_event *event;
         StatusGetter get_status;
         int (*run_command)(void *userdata, const Command *command, sd_bus_error *error);
-        void (*on_named)(void *userdata); /* or that has failed */
+        void (*on_named)(void *userdata); /* It is called when the request for the name has ended, either way. */
         void *userdata;
 
         sd_bus *connection;
         sd_event_source *reconnect;
         bool named;
-        unsigned n_refusals; /* of the name */
+        unsigned n_refusals; /* How often the bus has denied us the name. */
 
         VECTOR(sd_bus_message *) unanswered; /* commands that have yet to take full effect */
         unsigned n_authorizing;

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Who may give commands. Root and the daemon's own user may, and polkit is asked about anybody else. */
+
 #include "bus/parts.h"
 
 #define ACTION "org.numatune.manage"

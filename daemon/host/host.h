@@ -2,8 +2,9 @@
 /* The picture of the machine.
  *
  * A Host holds what was last read through its Kernel: the topology, the CPUs that are isolated, the
- * inventory of devices and interrupts, their load, and each node's memory. Nothing here decides or
- * writes anything. Each part is read again by itself when its owner learns that it is stale.
+ * inventory of devices and interrupts, their load, and each node's memory. Nothing here decides anything,
+ * and only steering-setting.h writes, on behalf of apply/. Each part is read again by itself when its
+ * owner learns that it is stale.
  *
  * A file that is missing is a fact that this host lacks, and the picture does without it. A read that
  * fails by a shortage fails the whole part, which then stays as it was.

@@ -140,7 +140,7 @@ static int store_answer(Host *host, Lookup *lookup, Answer *answer) {
 
         r = queue_maps_apply(host, lookup->subject);
         if (r < 0) {
-                /* The same answer must count as news when it comes again. */
+                /* The same answer must count as a change when it comes again. */
                 lookups_discard_answer(&host->lookups, lookup);
                 return r;
         }

@@ -11,7 +11,8 @@ typedef struct Resolver {
         const Settings *settings;
         const char *instance;
         Target *target;
-        Reason *waiting; /* apart from the target's own, where a later key's reason would replace it */
+        /* Why it waits for a query. This is kept apart from the target's reason, which a later key would replace. */
+        Reason *waiting;
 } Resolver;
 
 /* Returns 1 if there are devices, and says why if there are none or if more may come. */

@@ -14,7 +14,9 @@ typedef struct IrqbalanceFlags {
         char *script, *pid_file;
         usec_t interval; /* 0 if not given */
         bool oneshot, foreground, version;
-        bool to_command; /* set by the caller: they were given to the command, to which those three mean something */
+        /* The caller sets this for flags that were given to the `irqbalance` command. That acts on -o, -d, -f, -j, -s
+         * and -V itself, so they are not noted as meaningless. */
+        bool to_command;
         Strings meaningless; /* accepted, but of no consequence to the daemon */
 } IrqbalanceFlags;
 

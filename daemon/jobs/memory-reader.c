@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Reads where a workload's pages are in a job, because that waits for each process's memory lock. */
+
 #include "jobs/workers.h"
 
 #define TIMELY_MAX 2

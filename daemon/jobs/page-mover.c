@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Moves the pages that the plan names, in a job. */
+
 #include "base/log.h"
 #include "jobs/workers.h"
 #include "kernel/pages.h"

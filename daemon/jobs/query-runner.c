@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Runs the host's queries as jobs, and gives it their answers. */
+
 #include "base/log.h"
 #include "jobs/workers.h"
 

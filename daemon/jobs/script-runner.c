@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Asks irqbalance's policy script, in a job, about the interrupts that have no verdict yet. */
+
 #include "base/log.h"
 #include "jobs/workers.h"
 

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Writes steering settings in a job, because they wait for the kernel's network lock. */
+
 #include "apply/steering.h"
 #include "jobs/workers.h"
 

@@ -130,7 +130,7 @@ int live_next_event(const Kernel *kernel, int fd, ProcessEvent *ret) {
                 }
                 if (size < 0)
                         return errno == EAGAIN ? 0 : negative_errno();
-                /* Only the kernel's word counts. */
+                /* A message from any sender but the kernel is ignored. */
                 if (sender.nl_pid == 0 && connector_parse(datagram, size, ret))
                         return 1;
         }

@@ -25,7 +25,7 @@ typedef struct Mover {
         uint64_t start;
         int pagemap;
         size_t page_size;
-        int node;       /* that took the last batch */
+        int node;       /* The last batch went here. */
         uint64_t found; /* remote bytes seen in this mapping */
         void *pages[BATCH];
         size_t n_pages;

@@ -22,7 +22,7 @@ typedef VECTOR(QueueEntry) QueueMap;
 
 /* Looks for the family, and returns FACT_*. It is built into a kernel or not, so once is enough. */
 int kernel_find_queue_maps(Kernel *kernel) _must_check_;
-/* What that found. This does not block. */
+/* Whether kernel_find_queue_maps() found the family. This does not block. */
 bool kernel_has_queue_maps(const Kernel *kernel);
 /* Adds all of an interface's queues to `map`, or none. Returns FACT_*. */
 int netdev_read_queues(const Kernel *kernel, int ifindex, QueueMap *map) _must_check_;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* News of forks, executions, renames and exits. While anyone listens, the kernel builds a message
+/* Events for forks, executions, renames and exits. While anyone listens, the kernel builds a message
  * for every one of them on the host, so listen only while there is a use for them. */
 #pragma once
 

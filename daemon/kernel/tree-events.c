@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* A tree's process events. tree.c describes the lines. */
+
 #include <poll.h>
 
 #include "base/text.h"

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* A tree's routes and queue maps. tree.c describes the files. */
+
 #include "base/text.h"
 #include "kernel/tree.h"
 

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
+/* A tree's page moves. tree.c describes the files. */
+
 #include "base/text.h"
 #include "kernel/tree.h"
 
 typedef struct Mover {
         PageTransfer *transfer;
         uint64_t room[NODES_MAX]; /* bytes that each of the transfer's nodes can still take */
-        int node;                 /* that took the last mapping */
+        int node;                 /* The last mapping went here. */
         uint64_t moved_bytes;
 } Mover;
 

@@ -109,7 +109,8 @@ int rule_assign(RuleBuilder *builder, const char *name, const char *text, Reason
         return assign_value(builder, key, text, why);
 }
 
-/* A service goes by its PID or its process's name, or else by its cgroup or its unit, which its name is taken for. */
+/* A service is matched by its PID or its process's name, or else by its cgroup or its unit. With none of these, the
+ * rule's name is taken for a unit's. */
 static int finish_service(Rule *rule, Reason *why) {
         char pid[64];
 

@@ -17,8 +17,8 @@ typedef struct Parser {
         bool in_section;
         RuleBuilder builder;   /* its rule is NULL outside a usable section */
         char *rest;            /* of the file */
-        const char *unclaimed; /* the line that inih has, until it finds a value there */
-        const char *held_back; /* the end of that line */
+        const char *unclaimed; /* The line that was handed to inih. It is NULL once inih has reported a value. */
+        const char *held_back; /* The end of that line, which inih was not given. */
         int error;
 } Parser;
 

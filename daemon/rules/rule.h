@@ -33,7 +33,7 @@ struct Rule {
         bool broken;
 };
 
-/* Both take NULL. The count is no part of what is immutable. */
+/* Both take NULL. They change only the count, so they accept a const Rule. */
 Rule *rule_ref(const Rule *rule);
 Rule *rule_unref(const Rule *rule);
 DEFINE_CLEANUP(Rule *, rule_unref)

@@ -191,7 +191,7 @@ static int compile_list(Value *value, RuleKind kind, const IdSpaces *spaces, Rea
         if (r < 0)
                 return r;
 
-        /* A device has no instance, which its target will then say. */
+        /* A device has no instance. Without a list, value_get_list() gives that as the reason. */
         if (is_template)
                 value->list = id_list_unref(value->list);
         return 0;

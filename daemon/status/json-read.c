@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Reads a Status from JSON, by the table of fields. */
+
 #include <assert.h>
 #include <limits.h>
 #include <math.h>

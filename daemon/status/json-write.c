@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Writes a Status as JSON, by the table of fields. */
+
 #include <assert.h>
 
 #include "status/fields.h"
