@@ -52,14 +52,15 @@ static bool follows_rule(const Process *process, const ServicePlan *service, con
         return false;
 }
 
-static int add_page_move(Plan *plan, const ServicePlan *service, uint64_t bytes) {
+static int add_page_move(const Planner *planner, const ServicePlan *service, uint64_t bytes) {
         Set cpus = unpack(service->choice.cpus);
-        PageMove *move = vector_push(&plan->page_moves);
+        PageMove *move = vector_push(&planner->plan->page_moves);
 
         if (!move)
                 return -ENOMEM;
         move->service = service;
         move->bytes = bytes;
+        move->under_way = pages_of(planner, service)->moving;
         FOREACH(process, service->workload->processes)
                 if (follows_rule(*process, service, &cpus) && vector_append(&move->processes, *process) < 0)
                         return -ENOMEM;
@@ -81,18 +82,20 @@ static usec_t find_due_time(const Planner *planner, const ServicePlan *service, 
 static int schedule(const Planner *planner, ServicePlan *service, uint64_t remote, Admission room) {
         Plan *plan = planner->plan;
 
+        if (service->pages_due == 0)
+                return 0;
         if (plan->time < service->pages_due) {
                 plan_again_by(plan, service->pages_due);
                 return 0;
         }
         if (pages_of(planner, service)->moving)
-                return add_page_move(plan, service, remote);
+                return add_page_move(planner, service, remote);
         if (usage_age(planner, service) > plan->time - service->pages_due) {
                 need_usage(service, USAGE_FOR_PAGES);
                 return 0;
         }
         if (room == ADMITTED && remote >= PAGES_WORTH_MOVING)
-                return add_page_move(plan, service, remote);
+                return add_page_move(planner, service, remote);
 
         service->pages_due = room == ADMITTED ? 0 : plan->time + PAGES_RETRY_AFTER;
         if (service->pages_due > 0)
