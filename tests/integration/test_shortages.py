@@ -20,14 +20,22 @@ cpunodebind = 0
 """
 
 
-@pytest.mark.parametrize("scarce, at_least", [("allocations", 2000), ("files", 300)])
+@pytest.mark.parametrize("scarce, at_least", [("allocations", 5000), ("files", 900)])
 def test_each_request_of_a_pass_may_fail(programs, host, scarce, at_least):
     host.add_stacked("bond0", ["eth0", "eth1"], active="eth1")
-    host.add_process("x", "/system.slice/x.service", ["t1"])
+    x = host.add_process("x", "/system.slice/x.service", ["t1"])
+    host.processes.allocate(x, 64, 0)
     daemon = programs.start(host.root)
     programs.ask("register", host.add_process("z", "/user.slice"), "-N", "0")
     programs.stop(daemon)
     programs.oneshot(host.root, "--revert")
+
+    # Each round lets this child be born, after its parent has been placed.
+    uptime, child = host.read("proc/uptime"), host.processes.fork(x)
+    (host.root / "unborn").mkdir()
+    (host.root / f"proc/{child}").rename(host.root / f"unborn/{child}")
+    host.write("proc/uptime", uptime)
+    host.processes.events.enable()
 
     # Whatever hides one of these bans leads to a wrong move.
     host.write("proc/cmdline", "isolcpus=domain,0")

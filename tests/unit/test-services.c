@@ -59,7 +59,7 @@ static void move_thread(Scene *scene, Thread *thread, const char *list) {
 }
 
 static int set_up(void **state) {
-        char rules[] = "[service a]\ncpunodebind = 1\n";
+        char rules[] = "[service all]\nunit = *.service\ncpunodebind = 1\n";
         Scene *scene = malloc(sizeof(Scene));
         IdSpaces ids;
 
@@ -138,6 +138,8 @@ static void test_a_reused_id_inherits_nothing(void **state) {
         assert_int_equal(observe(*state, 101, 6, "2")->owner, MASK_PINNED);
         assert_int_equal(observe(*state, 101, 900, "4-7")->owner, MASK_OURS);
 
+        /* In the same unit, it could well be a descendant of its namesake. */
+        tree_put(((Scene *) *state)->kernel, "0::/system.slice/b.service\n", "proc/%d/cgroup", PID);
         leader = observe(*state, PID, 901, "4-7");
         assert_int_equal(leader->owner, MASK_PINNED);
         assert_null(leader->provenance);
