@@ -72,11 +72,15 @@ static bool retire_masks(Undo *undo, const char *unit, const PackedSet *current)
 
 int undo_note_start_mask(Undo *undo, const char *unit, const PackedSet *cpus, bool retired) {
         _cleanup_(start_mask_done) StartMask mask = { .unit = strdup(unit), .retired = retired };
+        size_t index = vector_bound(&undo->start_masks, unit, compare_start_mask);
         StartMask *slot;
 
         if (!mask.unit || packed_store(&mask.cpus, unpack(cpus)) < 0)
                 return -ENOMEM;
-        slot = vector_insert(&undo->start_masks, vector_bound(&undo->start_masks, unit, compare_start_mask));
+        /* A unit's newest mask comes first, and the state file has the retired ones in that order. */
+        while (retired && index < undo->start_masks.n && streq(undo->start_masks.items[index].unit, unit))
+                index++;
+        slot = vector_insert(&undo->start_masks, index);
         if (!slot)
                 return -ENOMEM;
         *slot = TAKE_STRUCT(mask);

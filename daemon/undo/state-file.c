@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "kernel/files.h"
 #include "undo/state-file.h"
+#include "undo/state-format.h"
 
 /* One damaged file must not cost the originals. */
 #define STATE_COPY_PATH STATE_DIRECTORY "/state.copy.json"
@@ -65,6 +66,10 @@ int state_store(const Kernel *kernel, Undo *undo, const ProcessTable *table) {
                 return 0;
 
         r = state_serialize(undo, table, &document);
+        if (r < 0)
+                return r;
+        /* The extras of an entry that has gone must not pass to a later one of the same name. */
+        r = undo->extras ? state_collect_extras(document, &undo->extras) : 0;
         if (r < 0)
                 return r;
         text = document_text(document, false);

@@ -26,5 +26,9 @@ static const char *const level_names[] = { "default", "none", "wide", "core" };
 int state_read_set(json_object *value, PackedSet **ret);
 int state_read_strings(json_object *object, const char *key, Strings *ret);
 
+/* Replaces *extras with those of the document. */
+int state_collect_extras(json_object *document, json_object **extras);
+int state_put_extras_back(json_object *document, json_object *extras);
+
 int state_read_processes(json_object *document, ProcessTable *table);
 int state_write_processes(Doc doc, const ProcessTable *table);

@@ -90,8 +90,9 @@ static int write_claim(Writer *writer, StoredMasks *masks) {
 
         doc_bytes(entry, "cgroup", NULL);
         doc_packed(entry, "original", masks->original);
-        FOREACH(mask, masks->given)
-                doc_packed(list, NULL, *mask);
+        /* A history begins with the newest, and the file with the oldest. */
+        for (size_t i = masks->given.n; i-- > 0;)
+                doc_packed(list, NULL, masks->given.items[i]);
         if (vector_append(&writer->written, *masks) < 0)
                 return -ENOMEM;
         *masks = (StoredMasks){};
@@ -123,6 +124,11 @@ static void write_thread(Doc doc, const Thread *thread) {
                         write_link(doc_object(earlier, NULL), link);
 }
 
+/* Until its mask has been read, there is no telling whether the claim alone would describe it. */
+static bool is_as_stored(const Thread *thread) {
+        return thread->inherited && !thread->traced;
+}
+
 static int write_process(Writer *writer, const Process *process) {
         _cleanup_(stored_masks_done) StoredMasks masks = {};
         Doc doc = doc_object(writer->processes, NULL), threads = doc_array(doc, "threads");
@@ -143,15 +149,24 @@ static int write_process(Writer *writer, const Process *process) {
         doc_bytes(doc, "cgroup", process->cgroup ? process->cgroup->path : "/");
         doc_strings(doc, "lineages", &process->lineages, doc_bytes);
         FOREACH(thread, process->threads)
-                if (thread->start != 0 && (mixed || thread->owner == MASK_PINNED))
+                if (thread->start != 0 && (mixed || thread->owner == MASK_PINNED || is_as_stored(thread)))
                         write_thread(doc_object(threads, NULL), thread);
         return 0;
+}
+
+static bool has_stored_alone(const ProcessTable *table) {
+        FOREACH(process, table->processes)
+                if ((*process)->stored_alone)
+                        return true;
+        return false;
 }
 
 int state_write_processes(Doc doc, const ProcessTable *table) {
         _cleanup_(writer_done) Writer writer = { doc_array(doc, "claims"), doc_array(doc, "processes") };
 
-        doc_int(doc, "heard_until", (int64_t) table->heard_until);
+        /* A file of the first release is known by the lack of this key, and stays one until it has been followed. */
+        if (!has_stored_alone(table))
+                doc_int(doc, "heard_until", (int64_t) table->heard_until);
         FOREACH(process, table->processes) {
                 /* One that has yet to be read was born after `heard_until`, and is found again as such. */
                 int r = (*process)->fresh ? 0 : write_process(&writer, *process);

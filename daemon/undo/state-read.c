@@ -235,6 +235,9 @@ int state_parse(const char *text, const IdSpaces *ids, Undo *ret, ProcessTable *
         r = check_format(undo.unknown);
         if (r < 0)
                 return r;
+        r = state_collect_extras(undo.unknown, &undo.extras);
+        if (r < 0)
+                return r;
 
         undo.paused = field_bool(undo.unknown, "paused");
         r = read_irqbalance(undo.unknown, &undo);

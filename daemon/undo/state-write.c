@@ -1,22 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "undo/state-format.h"
 
-/* Adds the members of an object that were kept unread. Arrays that we write too are seen to by begin_list(). */
-static void write_unknown_keys(Doc doc, json_object *unknown) {
+/* Adds what was kept unread. Where we write a list too, its unknown entries go behind ours. */
+static void write_unknown(Doc doc, json_object *unknown) {
         if (!unknown)
                 return;
         json_object_object_foreach(unknown, key, value) {
-                if (!field(doc.node, key))
+                Doc list = { field(doc.node, key), doc.failed };
+
+                if (!list.node)
                         doc_share(doc, key, value);
+                else
+                        FIELD_FOREACH(entry, unknown, key)
+                                doc_share(list, NULL, entry);
         }
-}
-
-static Doc begin_list(Doc doc, const char *key, json_object *unknown) {
-        Doc list = doc_array(doc, key);
-
-        FIELD_FOREACH(entry, unknown, key)
-                doc_share(list, NULL, entry);
-        return list;
 }
 
 static void write_irq(Doc row, const IrqRecord *record) {
@@ -36,7 +33,7 @@ static void write_irq(Doc row, const IrqRecord *record) {
 
 static void write_devices(Doc doc, const Undo *undo) {
         Doc irqs = doc_array(doc, "irqs"), devices = doc_array(doc, "devices");
-        Doc steering = begin_list(doc, "steering", undo->unknown);
+        Doc steering = doc_array(doc, "steering");
 
         FOREACH(record, undo->irqs)
                 write_irq(doc_array(irqs, NULL), record);
@@ -62,7 +59,7 @@ static void write_devices(Doc doc, const Undo *undo) {
 
 static void write_units(Doc doc, const Undo *undo) {
         Doc drop_ins = doc_array(doc, "drop_ins"), retired = doc_array(doc, "retired_drop_ins");
-        Doc registrations = begin_list(doc, "registrations", undo->unknown);
+        Doc registrations = doc_array(doc, "registrations");
 
         FOREACH(drop_in, undo->drop_ins) {
                 Doc entry = doc_object(drop_ins, NULL);
@@ -103,7 +100,7 @@ static void write_irqbalance(Doc doc, const Undo *undo) {
         doc_int(doc, "socket_interval_usec", (int64_t) request->socket_interval);
         doc_bytes(doc, "script", undo->script);
         doc_bool(doc, "halted", undo->halted);
-        write_unknown_keys(doc, field(undo->unknown, "irqbalance"));
+        write_unknown(doc, field(undo->unknown, "irqbalance"));
 }
 
 int state_serialize(const Undo *undo, const ProcessTable *table, json_object **ret) {
@@ -116,6 +113,7 @@ int state_serialize(const Undo *undo, const ProcessTable *table, json_object **r
         failed |= state_write_processes(doc, table) < 0;
         write_units(doc, undo);
         write_irqbalance(doc_object(doc, "irqbalance"), undo);
-        write_unknown_keys(doc, undo->unknown);
+        failed |= state_put_extras_back(doc.node, undo->extras) < 0;
+        write_unknown(doc, undo->unknown);
         return doc_finish(doc, ret);
 }

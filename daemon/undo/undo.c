@@ -18,8 +18,13 @@ void undo_done(Undo *undo) {
         vector_done(&undo->registrations);
         irqbalance_request_done(&undo->irqbalance);
         json_object_put(undo->unknown);
+        json_object_put(undo->extras);
         free(undo->script);
         *undo = (Undo){};
+}
+
+void undo_note_time_passed(Undo *undo) {
+        undo->dirty = true;
 }
 
 void undo_set_mode(Undo *undo, bool paused, bool halted) {

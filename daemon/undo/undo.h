@@ -65,6 +65,7 @@ typedef struct Undo {
         bool halted; /* By stopping irqbalance.service. */
 
         json_object *unknown; /* What a later release has stored, in the shape of the state file. */
+        json_object *extras;  /* What it has added to the entries that we understand, or NULL. */
         uint64_t last_serial;
         bool dirty;
         uint64_t stored_changes; /* ProcessTable.n_stored_changes, as of the last store. */
@@ -72,6 +73,8 @@ typedef struct Undo {
 
 void undo_done(Undo *undo);
 void undo_set_mode(Undo *undo, bool paused, bool halted);
+/* Has the next store go ahead for the sake of ProcessTable.heard_until, which alone is not worth one. */
+void undo_note_time_passed(Undo *undo);
 
 void undo_devices_done(Undo *undo);
 /* Drops the records of what has gone, adds new ones, and tells each interrupt what an earlier probe found. */

@@ -1,15 +1,18 @@
 cmocka = dependency('cmocka')
 fixture = declare_dependency(
-        link_with: static_library('fixture', 'fixture.c', dependencies: layer['status']),
+        link_with: static_library('fixture', 'fixture.c', dependencies: layer['plan']),
         include_directories: include_directories('.'),
-        dependencies: layer['status'])
+        dependencies: layer['plan'])
 
 tree = declare_dependency(
         link_with: static_library('tree', 'tree.c', dependencies: [fixture, cmocka]),
         dependencies: dependency('threads'))
 
-foreach name: ['base', 'host', 'kernel', 'list', 'planner', 'queries', 'readers', 'rules', 'services', 'status']
-        test(name, executable('test-' + name, 'test-' + name + '.c',
+state_samples = '-DSTATE_SAMPLES="@0@"'.format(meson.project_source_root() / 'tests/fuzz/corpus/state')
+
+foreach name: ['base', 'host', 'kernel', 'list', 'planner', 'queries', 'readers', 'rules', 'services', 'state',
+               'status']
+        test(name, executable('test-' + name, 'test-' + name + '.c', c_args: state_samples,
                               dependencies: [tree, fixture, layer['bus'], cmocka]),
              timeout: 120)
 endforeach
@@ -17,7 +20,8 @@ endforeach
 # This replaces malloc(), which the sanitizers do too, so it counts leaks itself.
 if get_option('b_sanitize') == 'none'
         wrapped = []
-        foreach name: ['open64', 'openat64', 'pthread_create', 'pthread_join', 'hwloc_topology_init', 'hwloc_topology_load']
+        foreach name: ['open64', 'openat64', 'pthread_create', 'json_tokener_parse', 'hwloc_topology_init',
+                       'hwloc_topology_load']
                 wrapped += '-Wl,--wrap=' + name
         endforeach
         executable('starve-reconcile', 'starve-reconcile.c', dependencies: [manager, hwloc], link_args: wrapped)
