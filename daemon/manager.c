@@ -66,48 +66,81 @@ static void on_idle(void *userdata) {
         malloc_trim(0);
 }
 
-static int conclude_command(void *userdata, Verb verb, sd_bus_error *error) {
-        Manager *manager = userdata;
-
-        return command_conclude(&manager->reconciler, verb, manager->pass_error, error);
+/* Says whether a wait goes on, and then sees to it that somebody looks again at its end. */
+static bool waits_until(Manager *manager, usec_t deadline) {
+        if (now() >= deadline)
+                return false;
+        scheduler_arm(&manager->scheduler, TIMER_DEADLINE, deadline);
+        return true;
 }
 
-static void stop_waiting(void *userdata) {
-        Manager *manager = userdata;
+static bool is_at_work(const Manager *manager) {
+        return scheduler_has_command(&manager->scheduler) ||
+               (manager->pass_error >= 0 && (reconciler_is_busy(&manager->reconciler) || manager->systemd.n_calls > 0));
+}
 
-        scheduler_disarm(&manager->scheduler, TIMER_DEADLINE);
+static int judge_command(void *userdata, const PendingCommand *command, sd_bus_error *error) {
+        Manager *manager = userdata;
+        int r;
+
+        if (command->verb == VERB_REVERT
+                    ? manager->reconciler.revert.active
+                    : is_at_work(manager) && waits_until(manager, command->since + WAIT_FOR_EFFECT))
+                return COMMAND_UNDER_WAY;
+
+        status_cache_invalidate(&manager->cache);
+        r = command_conclude(&manager->reconciler, command->verb, manager->pass_error, error);
+        return r < 0 ? r : COMMAND_DONE;
+}
+
+static void check_revert(Manager *manager) {
+        const Revert *revert = &manager->reconciler.revert;
+
+        if (!revert->active || waits_until(manager, revert->since + WAIT_FOR_EFFECT))
+                return;
         reconciler_abort_revert(&manager->reconciler,
                                 manager->pass_error < 0 ? "the daemon is short of memory or descriptors"
                                 : systemd_is_current(&manager->systemd)
                                         ? "steering still waits for the kernel's network lock"
                                         : "systemd has yet to reload, so units still start as before");
-        status_cache_invalidate(&manager->cache);
-        bus_answer_commands(&manager->bus, conclude_command);
+}
 
-        if (options_of(manager)->oneshot)
-                (void) sd_event_exit(manager->event, 0);
-        else if (manager->startup != STARTUP_DONE) {
-                publish_status(manager);
-                (void) sd_notify(false, "READY=1");
+/* Nobody will be there to take a late answer, so a one-shot run also waits for jobs that are stuck. */
+static bool oneshot_goes_on(Manager *manager) {
+        const Reconciler *reconciler = &manager->reconciler;
+
+        if (options_of(manager)->revert)
+                return reconciler->revert.active;
+        /* A policy script has a time limit of its own. */
+        if (reconciler->workers.script_runner.current) {
+                manager->starting_since = 0;
+                return true;
         }
+        return (is_at_work(manager) || workers_stuck_on(&reconciler->workers)) &&
+               waits_until(manager, manager->starting_since + WAIT_FOR_EFFECT);
+}
+
+static void check_startup(Manager *manager) {
+        if (manager->startup == STARTUP_DONE ||
+            (is_at_work(manager) && waits_until(manager, manager->starting_since + WAIT_FOR_EFFECT)) ||
+            (manager->startup == STARTUP_JOINING_BUS && waits_until(manager, manager->starting_since + WAIT_FOR_BUS)))
+                return;
         manager->startup = STARTUP_DONE;
+        publish_status(manager);
+        (void) sd_notify(false, "READY=1");
 }
 
 /* Those who wait for the daemon, PID 1 at the start and callers later, are answered when it has acted. */
-static void check_progress(Manager *manager) {
-        const Reconciler *reconciler = &manager->reconciler;
-        bool busy = scheduler_has_command(&manager->scheduler) ||
-                    (manager->pass_error >= 0 && (reconciler_is_busy(reconciler) || manager->systemd.n_calls > 0));
+static void check_progress(void *userdata) {
+        Manager *manager = userdata;
 
-        if (manager->startup == STARTUP_DONE && manager->bus.unanswered.n == 0)
-                return;
-        if (!busy && manager->startup != STARTUP_JOINING_BUS)
-                stop_waiting(manager);
-        /* A policy script has a time limit of its own. */
-        else if (options_of(manager)->oneshot && reconciler->workers.script_runner.current)
-                scheduler_disarm(&manager->scheduler, TIMER_DEADLINE);
-        else
-                scheduler_arm(&manager->scheduler, TIMER_DEADLINE, now() + (busy ? WAIT_FOR_EFFECT : WAIT_FOR_BUS));
+        manager->starting_since = manager->starting_since ?: now();
+        check_revert(manager);
+        bus_answer_commands(&manager->bus, judge_command);
+        if (!options_of(manager)->oneshot)
+                check_startup(manager);
+        else if (!oneshot_goes_on(manager))
+                (void) sd_event_exit(manager->event, 0);
 }
 
 /* Comes after whatever may have changed the reconciler's needs: a pass, a job's end, or PID 1's answer. */
@@ -209,7 +242,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *sig
 }
 
 static int open_event_loop(Manager *manager) {
-        static const SchedulerHandlers handlers = { run_pass, on_idle, stop_waiting };
+        static const SchedulerHandlers handlers = { run_pass, on_idle, check_progress };
         static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
         sigset_t mask;
         int r;
@@ -277,9 +310,14 @@ static void leave(Manager *manager) {
 static int judge_oneshot(const Manager *manager) {
         const Reconciler *reconciler = &manager->reconciler;
         const Inputs *inputs = &reconciler->inputs;
+        const char *stuck_on = workers_stuck_on(&reconciler->workers);
 
         if (manager->pass_error < 0 || reconciler->store_error < 0)
                 return manager->pass_error < 0 ? manager->pass_error : reconciler->store_error;
+        if (!options_of(manager)->revert && stuck_on)
+                return log_refusal(-ETIME,
+                                   "Not everything is placed, because a lookup or the steering still waits for %s.",
+                                   stuck_on);
         if (!options_of(manager)->revert)
                 return reconciler->n_failed + reconciler->workers.steering_writer.n_failed > 0 ||
                                        inputs->rules.mistakes.n > 0 || inputs_are_unsafe(inputs)

@@ -28,9 +28,10 @@ typedef struct Manager {
         sd_event_source *jobs;
 
         Startup startup;
-        int pass_error;       /* Of the last pass. */
-        uint64_t n_announced; /* The placements that the bus has heard of. */
-        bool publish_due;     /* PID 1's status line and the bus's objects are out of date. */
+        usec_t starting_since; /* The end of the first pass. */
+        int pass_error;        /* Of the last pass. */
+        uint64_t n_announced;  /* The placements that the bus has heard of. */
+        bool publish_due;      /* PID 1's status line and the bus's objects are out of date. */
 } Manager;
 
 #define MANAGER_CLOSED ((Manager){ .writes = WRITE_MONITOR_CLOSED, .reconciler = RECONCILER_CLOSED })

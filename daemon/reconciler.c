@@ -33,8 +33,9 @@ int reconciler_open(Reconciler *reconciler, const Options *options, WriteMonitor
         if (r < 0)
                 return r;
         r = workers_init(&reconciler->workers, inputs, &reconciler->memory, &reconciler->history);
-        if (r >= 0)
-                r = load_sample(&inputs->host.load, inputs->host.kernel, kernel_now(inputs->host.kernel));
+        if (r < 0)
+                return log_error_errno(r, "Cannot start");
+        r = load_sample(&inputs->host.load, inputs->host.kernel, kernel_now(inputs->host.kernel));
         if (r < 0)
                 return log_error_errno(r, "Cannot start");
 
@@ -54,6 +55,7 @@ int reconciler_open(Reconciler *reconciler, const Options *options, WriteMonitor
 }
 
 static void drop_plan(Reconciler *reconciler) {
+        page_mover_forget_plan(&reconciler->workers.page_mover);
         plan_done(&reconciler->plan);
         reconciler->has_plan = false;
 }
@@ -100,9 +102,14 @@ static void log_intentions(const Inputs *inputs, const Plan *plan) {
 static int refresh_once(Pass *pass) {
         Reconciler *reconciler = pass->reconciler;
         Inputs *inputs = &reconciler->inputs;
+        bool masks_expire =
+                pass->pid1_is_current && !pass->outcome->drop_ins_changed && undo_has_retired_masks(&inputs->undo);
         Stale announced = inputs->stale;
-        int r = inputs_refresh(inputs);
+        int r;
 
+        if (masks_expire)
+                inputs_mark(inputs, STALE_PROCESS_EVENTS);
+        r = inputs_refresh(inputs);
         if (r < 0)
                 return r;
         pass->refreshed |= inputs->refreshed;
@@ -114,7 +121,7 @@ static int refresh_once(Pass *pass) {
                 plan_memory_note_event(&reconciler->memory, NULL, inputs->time);
 
         /* Whatever PID 1 started under the old drop-ins has been seen by now. */
-        if (pass->pid1_is_current && !pass->outcome->drop_ins_changed)
+        if (masks_expire)
                 undo_forget_retired_masks(&inputs->undo);
         return r;
 }
@@ -134,9 +141,7 @@ static int refresh(Pass *pass) {
         return r < 0 ? r : 1;
 }
 
-static PlanMemory *memory_in_use(const Reconciler *reconciler) {
-        return (PlanMemory *) (reconciler->rehearsal.rehearsal ? &reconciler->rehearsal : &reconciler->memory);
-}
+#define memory_in_use(reconciler) ((reconciler)->rehearsal.rehearsal ? &(reconciler)->rehearsal : &(reconciler)->memory)
 
 static int make_plan(Reconciler *reconciler, const PlanRequest *request) {
         bool rehearses = authority_is_watching(&reconciler->authority) && request->cause != CAUSE_REVERT;
@@ -233,12 +238,17 @@ static int run_rounds(Pass *pass, PlanRequest request) {
 static void report_leftovers(const Inputs *inputs, Shortfalls *shortfalls) {
         size_t n_unknown = state_count_unknown_settings(&inputs->undo);
 
-        FOREACH(original, inputs->undo.steering)
-                if (original->setting.kind != STEERING_SOCKET_FLOWS &&
-                    !inventory_link_by_index(&inputs->host.inventory, original->setting.ifindex))
+        FOREACH(original, inputs->undo.steering) {
+                const Link *link = inventory_link_by_index(&inputs->host.inventory, original->setting.ifindex);
+
+                if (link || original->setting.kind == STEERING_SOCKET_FLOWS)
+                        shortfalls_add(shortfalls, "%s: %s is not restored", link ? link->name : "sysctl",
+                                       steering_kind_name(original->setting.kind));
+                else
                         shortfalls_add(shortfalls,
                                        "interface %d of %s is out of sight, so its steering is not restored",
                                        original->setting.ifindex, original->device ?: "an unknown device");
+        }
         if (n_unknown > 0)
                 shortfalls_add(shortfalls, "%zu setting%s can be restored only by the later numatune that made %s",
                                n_unknown, plural(n_unknown), n_unknown == 1 ? "it" : "them");
@@ -268,13 +278,19 @@ static int advance_revert(Pass *pass) {
         if (r > 0)
                 shortfalls_add(&revert->shortfalls, "threads are born faster than they can be restored");
 
-        /* Each setting gets one try, and a refusal is named. */
+        /* Restoring interrupts is no reason to try the steering again. */
         steering->wanted = steering_wanted;
         r = steering_writer_follow(steering, &reconciler->plan);
         if (r < 0)
                 return r;
-        if (steering->current || undo_has_retired_masks(&reconciler->inputs.undo))
+        if (steering->current || !pass->pid1_is_current || pass->outcome->drop_ins_changed)
                 return 0;
+        /* An interface may have been renamed under the batch. */
+        if (reconciler->inputs.undo.steering.n > 0 && !TAKE(revert->steering_retried, true)) {
+                steering->wanted = true;
+                inputs_mark(&reconciler->inputs, STALE_DEVICES);
+                return 0;
+        }
 
         apply_report_doubts(&reconciler->inputs, &revert->shortfalls);
         report_leftovers(&reconciler->inputs, &revert->shortfalls);
@@ -288,7 +304,9 @@ void reconciler_begin_revert(Reconciler *reconciler) {
         if (!revert->active)
                 shortfalls_done(&revert->shortfalls);
         revert->active = true;
+        revert->since = kernel_now(reconciler->inputs.host.kernel);
         revert->n_rounds = 0;
+        revert->steering_retried = false;
         reconciler->workers.steering_writer.shortfalls = &revert->shortfalls;
         reconciler->workers.steering_writer.wanted = true;
         inputs_mark(&reconciler->inputs, STALE_DEVICES | STALE_THREADS);
@@ -325,7 +343,7 @@ static int place(Pass *pass) {
 
         r = (pass->refreshed & STALE_DEVICES) && !authority->options.oneshot ? inspect_new_irqs(&reconciler->inputs)
                                                                              : 0;
-        if (r < 0 || authority->options.revert)
+        if (r < 0)
                 return r;
         return workers_follow_plan(&reconciler->workers, &reconciler->plan);
 }
@@ -347,7 +365,7 @@ static int run_pass(Pass *pass) {
                 if (!reconciler->authority.options.oneshot)
                         reconciler->n_failed = 0;
                 r = reconciler->revert.active ? advance_revert(pass) : 0;
-                if (r < 0)
+                if (r < 0 || reconciler->authority.options.revert)
                         return r;
                 r = place(pass);
                 if (r < 0)
@@ -401,21 +419,23 @@ bool reconciler_wants_pass(const Reconciler *reconciler, bool pid1_is_current) {
                 return true;
         if (undo_has_retired_masks(&inputs->undo))
                 return pid1_is_current;
-        return reconciler->revert.active && !reconciler->workers.steering_writer.current;
+        return reconciler->revert.active && !reconciler->workers.steering_writer.current && pid1_is_current;
 }
 
 bool reconciler_is_busy(const Reconciler *reconciler) {
-        return reconciler->revert.active || reconciler->plan.awaiting || workers_are_busy(&reconciler->workers) ||
+        return reconciler->plan.awaiting || workers_are_busy(&reconciler->workers) ||
                (reconciler->inputs.stale & ~STALE_PROCESS_EVENTS);
 }
 
 int reconciler_remove_drop_ins(Reconciler *reconciler) {
         PassOutcome outcome = {};
         Pass pass = { reconciler, PASS_REQUEST(0, CAUSE_RULES), .outcome = &outcome };
-        int r = refresh_once(&pass);
+        int r;
 
-        if (r >= 0)
-                r = run_round(&pass, &(PlanRequest){ WRITES_DROP_INS, CAUSE_RULES, .transient = true });
+        r = refresh_once(&pass);
+        if (r < 0)
+                return r;
+        r = run_round(&pass, &(PlanRequest){ WRITES_DROP_INS, CAUSE_RULES, .transient = true });
         drop_plan(reconciler);
         return outcome.drop_ins_changed ? 1 : MIN(r, 0);
 }
@@ -430,7 +450,7 @@ int reconciler_store_for_exit(Reconciler *reconciler, bool pid1_is_current) {
         if (workloads_in_use(&inputs->workloads) || inputs->undo.start_masks.n > 0) {
                 inputs_mark(inputs, STALE_PROCESS_EVENTS);
                 (void) refresh_once(&pass);
-                inputs->workloads.table.n_stored_changes++;
+                undo_note_time_passed(&inputs->undo);
         }
         return inputs_store_state(inputs);
 }

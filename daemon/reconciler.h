@@ -13,7 +13,9 @@
 /* A revert may take several passes, because it waits for steering and for PID 1. */
 typedef struct Revert {
         bool active;
+        usec_t since; /* When it was last asked for. */
         unsigned n_rounds;
+        bool steering_retried;
         Shortfalls shortfalls; /* They are kept until the next one begins. */
 } Revert;
 
@@ -52,7 +54,7 @@ void reconciler_done(Reconciler *reconciler);
 int reconciler_pass(Reconciler *reconciler, const PassRequest *request, bool pid1_is_current, PassOutcome *ret);
 /* Whether the next pass would have work to do that no event will announce. */
 bool reconciler_wants_pass(const Reconciler *reconciler, bool pid1_is_current);
-/* Whether what the last command set off has yet to take full effect. */
+/* Whether what the last command set off has yet to take full effect. A revert has `active` for that. */
 bool reconciler_is_busy(const Reconciler *reconciler);
 
 /* The following passes restore everything. The mode is for the caller to change. */

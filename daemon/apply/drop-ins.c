@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* The actuator for drop-ins. The caller has PID 1 reload afterwards. */
+
 #include <fcntl.h>
 
 #include "apply/apply.h"

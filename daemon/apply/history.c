@@ -5,7 +5,7 @@
 #include "base/log.h"
 
 #define PLACEMENT_ID_FIELD "MESSAGE_ID=5c1f3a0e9b7d4e2a8f6b0d4c7e19a352"
-#define SAID_MAX 256
+#define SAID_MAX 1024
 #define SHORTFALLS_MAX 20
 
 char *describe_cpus(Set cpus, char buffer[static 64]) {

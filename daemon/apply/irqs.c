@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* The actuator for interrupts. Each write is read back, since a driver may overrule it. */
+
 #include "apply/apply.h"
 #include "base/log.h"
 #include "host/interrupts.h"

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "apply/steering.h"
+#include "apply/steering-files.h"
 #include "base/log.h"
 #include "kernel/files.h"
 
@@ -99,7 +100,6 @@ static bool is_restored(const SteeringStep *step, const Inputs *inputs) {
 static int conclude_step(const SteeringStep *step, Inputs *inputs, SteeringSummary *summary) {
         const Link *link = inventory_link_by_index(&inputs->host.inventory, step->setting.ifindex);
 
-        summary->n_written += step->result == STEERING_CHANGED;
         if (step->action == STEERING_RESTORE && is_restored(step, inputs))
                 undo_forget_steering(&inputs->undo, &step->setting);
         if (step->action != STEERING_READ || step->result != STEERING_UNCHANGED)

@@ -35,7 +35,7 @@ typedef struct SteeringBatch {
 } SteeringBatch;
 
 typedef struct SteeringSummary {
-        unsigned n_originals, n_written, n_failed;
+        unsigned n_originals, n_failed;
 } SteeringSummary;
 
 int steering_batch_make(const Inputs *inputs, const Plan *plan, SteeringBatch *ret);

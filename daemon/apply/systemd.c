@@ -11,7 +11,7 @@
 /* Installed with our own irqbalance.service, which is a client and must keep running. */
 #define CLIENT_DROP_IN "60-numatune-client.conf"
 
-bool systemd_is_running(const Kernel *kernel) {
+static bool systemd_is_running(const Kernel *kernel) {
         return kernel_is_live(kernel) && kernel_exists(kernel, "run/systemd/private");
 }
 
@@ -110,11 +110,13 @@ int systemd_reload_and_wait(Systemd *systemd) {
         _cleanup_(sd_bus_message_unrefp) sd_bus_message *call = NULL;
         int r = new_reload_call(systemd, &call);
 
-        if (r >= 0)
-                r = sd_bus_call(systemd->bus, call, RELOAD_TIMEOUT, NULL, NULL);
-        if (r >= 0)
-                note_reloaded(systemd);
-        return r == -ENOENT ? 0 : MIN(r, 0);
+        if (r < 0)
+                return r == -ENOENT ? 0 : r;
+        r = sd_bus_call(systemd->bus, call, RELOAD_TIMEOUT, NULL, NULL);
+        if (r < 0)
+                return r;
+        note_reloaded(systemd);
+        return 0;
 }
 
 static int on_stopped(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
@@ -148,16 +150,17 @@ void systemd_hold_back_irqbalance(Systemd *systemd, bool on) {
         stop_irqbalance(systemd);
 }
 
-int systemd_tend(Systemd *systemd) {
-        int r = 0;
-
+int systemd_listen(Systemd *systemd) {
         if (systemd->on_signal)
-                r = connect_to_systemd(systemd);
-        else if (systemd->n_calls == 0)
+                return connect_to_systemd(systemd);
+        if (systemd->n_calls == 0)
                 systemd_done(systemd);
+        return 0;
+}
+
+void systemd_retry_reload(Systemd *systemd) {
         if (systemd->reload_wanted)
                 systemd_reload(systemd);
-        return r;
 }
 
 bool systemd_is_stopping_us_for_good(Systemd *systemd) {

@@ -23,14 +23,14 @@ typedef struct Systemd {
         bool holds_back_irqbalance;
 } Systemd;
 
-bool systemd_is_running(const Kernel *kernel);
 void systemd_done(Systemd *systemd);
 
-/* Connects if there is a listener or a reload to make up for, and hangs up if there is nothing to do.
- * Returns 1 on a new connection, before which signals may have been missed. */
-int systemd_tend(Systemd *systemd);
+/* Connects if there is a listener, and hangs up if there is nothing to do. Returns 1 on a new connection, before
+ * which signals may have been missed. */
+int systemd_listen(Systemd *systemd);
 /* These do not wait; `on_answer` is called when PID 1 has answered. */
 void systemd_reload(Systemd *systemd);
+void systemd_retry_reload(Systemd *systemd);
 /* Stops irqbalance.service, and keeps it from starting for as long as `on` holds. */
 void systemd_hold_back_irqbalance(Systemd *systemd, bool on);
 

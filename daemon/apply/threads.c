@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* The actuator for threads. workloads/descent.h says how their originals are kept. */
+
 #include "apply/apply.h"
 #include "base/log.h"
 
@@ -51,10 +53,10 @@ static int write_affinity(const Kernel *kernel, const ThreadMove *move, const Se
 }
 
 static void note_refusal(Applier *applier, const ThreadMove *move, int error) {
-        bool is_news = move->thread->refusal != -error;
+        bool is_new = move->thread->refusal != -error;
 
-        applier->history->refused_writes += is_news;
-        applier->outdated |= is_news;
+        applier->history->refused_writes += is_new;
+        applier->outdated |= is_new;
         applier->n_failed++;
         shortfalls_add(applier->shortfalls, "the kernel refused to put thread %d (%s) back on %s: %s",
                        move->thread->tid, move->thread->name, DESCRIBE_CPUS(unpack(move->cpus)), strerror(-error));
@@ -96,7 +98,7 @@ static int release_threads(Applier *applier) {
                 n_released += r == THREAD_MOVED;
         }
 
-        /* Children that leave a service's cgroup are released one by one, which is no news. */
+        /* Children that leave a service's cgroup are released one by one, which is not worth a line each. */
         if (error < 0 || n_released == 0 || (cause != CAUSE_RULES && cause != CAUSE_REVERT && cause != CAUSE_START))
                 return error;
         FORMAT(message, "gave %u thread%s their original CPUs back.", n_released, plural(n_released));
@@ -144,7 +146,7 @@ static int place_threads(Applier *applier) {
         }
 
         for (size_t i = 0; i < plan->services.n && error >= 0; i++)
-                if (service_has_news(&plan->services.items[i], applier->memory, n_moved[i]))
+                if (service_is_unreported(&plan->services.items[i], applier->memory, n_moved[i]))
                         error = tell(applier, &plan->services.items[i], n_moved[i]);
         return error;
 }

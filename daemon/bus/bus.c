@@ -7,8 +7,8 @@
 #define RECONNECT_SLACK (500 * USEC_PER_MSEC)
 
 static void disconnect(Bus *bus) {
-        FOREACH(call, bus->unanswered)
-                sd_bus_message_unref(*call);
+        FOREACH(command, bus->unanswered)
+                sd_bus_message_unref(command->call);
         vector_done(&bus->unanswered);
         readers_clear(&bus->readers);
         bus->connection = sd_bus_close_unref(bus->connection);

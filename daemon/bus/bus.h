@@ -32,6 +32,20 @@ typedef struct Command {
         pid_t caller; /* It is 0 if the bus does not know it. */
 } Command;
 
+typedef struct PendingCommand {
+        sd_bus_message *call;
+        Verb verb;
+        usec_t since;
+} PendingCommand;
+
+enum {
+        COMMAND_UNDER_WAY,
+        COMMAND_DONE,
+};
+
+/* Returns one of the above, or the command's failure. */
+typedef int (*CommandJudge)(void *userdata, const PendingCommand *command, sd_bus_error *error);
+
 typedef struct Bus {
         sd_event *event;
         StatusGetter get_status;
@@ -44,7 +58,7 @@ typedef struct Bus {
         bool named;
         unsigned n_refusals; /* How often the bus has denied us the name. */
 
-        VECTOR(sd_bus_message *) unanswered; /* commands that have yet to take full effect */
+        VECTOR(PendingCommand) unanswered; /* commands that have yet to take full effect */
         unsigned n_authorizing;
 
         Readers readers;
@@ -57,8 +71,8 @@ typedef struct Bus {
 int bus_start(Bus *bus);
 void bus_done(Bus *bus);
 
-/* Replies to each unanswered command, with an error if `conclude` fails for it. */
-void bus_answer_commands(Bus *bus, int (*conclude)(void *userdata, Verb verb, sd_bus_error *error));
+/* Replies to each command that is no longer under way. */
+void bus_answer_commands(Bus *bus, CommandJudge judge);
 void bus_announce_placement(Bus *bus, const StatusPlacement *placement);
 /* Tells of the devices and services that have come or gone. */
 int bus_announce_objects(Bus *bus, const Status *status);

@@ -110,25 +110,31 @@ static int run_command(Bus *bus, sd_bus_message *call, pid_t caller, sd_bus_erro
         r = bus->run_command(bus->userdata, &command, error);
         if (r < 0)
                 return r;
-        r = vector_append(&bus->unanswered, call);
+        r = vector_append(&bus->unanswered, ((PendingCommand){ call, command.verb, now() }));
         if (r < 0)
                 return r;
         sd_bus_message_ref(call);
         return 1;
 }
 
-void bus_answer_commands(Bus *bus, int (*conclude)(void *userdata, Verb verb, sd_bus_error *error)) {
-        FOREACH(call, bus->unanswered) {
-                _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
-                int r = conclude(bus->userdata, find_verb(*call), &error);
+void bus_answer_commands(Bus *bus, CommandJudge judge) {
+        size_t kept = 0;
 
+        FOREACH(command, bus->unanswered) {
+                _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+                int r = judge(bus->userdata, command, &error);
+
+                if (r == COMMAND_UNDER_WAY) {
+                        bus->unanswered.items[kept++] = *command;
+                        continue;
+                }
                 if (r < 0)
-                        (void) sd_bus_reply_method_errno(*call, r, &error);
+                        (void) sd_bus_reply_method_errno(command->call, r, &error);
                 else
-                        (void) sd_bus_reply_method_return(*call, NULL);
-                sd_bus_message_unref(*call);
+                        (void) sd_bus_reply_method_return(command->call, NULL);
+                sd_bus_message_unref(command->call);
         }
-        vector_done(&bus->unanswered);
+        bus->unanswered.n = kept;
 }
 
 static int method_command(sd_bus_message *call, void *userdata, sd_bus_error *error) {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "host/inventory.h"
-#include "base/affinity.h"
+#include "base/memory-policy.h"
 #include "base/text.h"
 #include "host/interrupts.h"
 #include "host/queues.h"
@@ -69,11 +69,15 @@ const Link *inventory_link(const Inventory *inventory, const char *name) {
         return vector_find(&inventory->links, name, compare_link);
 }
 
+static int compare_link_indexes(const void *a, const void *b) {
+        return COMPARE((*(const Link *const *) a)->index, (*(const Link *const *) b)->index);
+}
+
 const Link *inventory_link_by_index(const Inventory *inventory, int index) {
-        FOREACH(link, inventory->links)
-                if (link->device && link->index == index)
-                        return link;
-        return NULL;
+        const Link *key = &(Link){ .index = index },
+                   **found = vector_find(&inventory->hardware_links, &key, compare_link_indexes);
+
+        return found ? *found : NULL;
 }
 
 bool irq_is_same(const Irq *irq, uint64_t generation, const char *device_id) {
@@ -315,7 +319,10 @@ static int read_links(const Kernel *kernel, Inventory *inventory) {
                 r = read_link(kernel, inventory, link);
                 if (r < 0)
                         return r;
+                if (link->device && vector_append(&inventory->hardware_links, link) < 0)
+                        return -ENOMEM;
         }
+        vector_sort(&inventory->hardware_links, compare_link_indexes);
         return 0;
 }
 
@@ -420,4 +427,5 @@ void inventory_done(Inventory *inventory) {
         vector_done(&inventory->devices);
         vector_done(&inventory->irqs);
         vector_done(&inventory->links);
+        vector_done(&inventory->hardware_links);
 }

@@ -89,9 +89,10 @@ struct Device {
 };
 
 typedef struct Inventory {
-        VECTOR(Device *) devices; /* by id */
-        VECTOR(Irq) irqs;         /* by number */
-        VECTOR(Link) links;       /* by name */
+        VECTOR(Device *) devices;            /* by id */
+        VECTOR(Irq) irqs;                    /* by number */
+        VECTOR(Link) links;                  /* by name */
+        VECTOR(const Link *) hardware_links; /* by index */
         uint64_t stamp;
 } Inventory;
 

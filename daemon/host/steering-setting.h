@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The settings that steer packets to CPUs, one at a time. Reading and writing can both block. */
+/* The settings that steer packets to CPUs. */
 #pragma once
 
 #include "kernel/files.h"
@@ -30,9 +30,3 @@ int steering_setting_compare(const void *a, const void *b);
 /* Appends the setting with a copy of `value`. */
 int steering_settings_add(SteeringSettings *settings, SteeringSetting setting, const char *value);
 void steering_settings_done(SteeringSettings *settings);
-
-/* Only a queue's setting needs `link_name`. If that is NULL, or has passed to another interface, the setting
- * has gone. Reading returns FACT_*; writing gives -ENOENT for one that has gone. */
-int steering_setting_read(const Kernel *kernel, const char *link_name, const SteeringSetting *setting,
-                          char value[static SET_TEXT_MAX]) _must_check_;
-int steering_setting_write(const Kernel *kernel, const char *link_name, const SteeringSetting *setting);

@@ -359,20 +359,6 @@ Set topology_nodes_of_cpus(const Topology *topology, Set cpus) {
         return nodes;
 }
 
-Set topology_sockets_of(const Topology *topology, Set cpus) {
-        Set whole = {};
-
-        cpus = set_and(cpus, topology->online);
-        SET_FOREACH(cpu, &cpus) {
-                if (set_has(&whole, cpu))
-                        continue;
-                SET_FOREACH(other, &topology->online)
-                        if (topology->cpus[other].package == topology->cpus[cpu].package)
-                                set_add(&whole, other);
-        }
-        return whole;
-}
-
 Set topology_cores_of(const Topology *topology, Set cpus) {
         Set whole = cpus = set_and(cpus, topology->online);
 

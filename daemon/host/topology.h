@@ -2,7 +2,7 @@
 /* CPUs, and the cores, caches, sockets and nodes that they belong to. */
 #pragma once
 
-#include "base/affinity.h"
+#include "base/memory-policy.h"
 #include "kernel/files.h"
 #include "rules/id-list.h"
 
@@ -41,8 +41,7 @@ const Node *topology_node(const Topology *topology, int id);
 int topology_distance(const Topology *topology, int from, int to);
 Set topology_cpus_of_nodes(const Topology *topology, Set nodes);
 Set topology_nodes_of_cpus(const Topology *topology, Set cpus);
-/* Widen CPUs to the whole sockets, or whole cores, that they are part of. */
-Set topology_sockets_of(const Topology *topology, Set cpus);
+/* Widens CPUs to the whole cores that they are part of. */
 Set topology_cores_of(const Topology *topology, Set cpus);
 int topology_count_cores(const Topology *topology, Set cpus);
 /* Of `candidates`, the nodes that are closest to any of `from`. */

@@ -22,10 +22,11 @@ int inputs_open(Inputs *inputs, const char *root, const char *config) {
 
         ids = topology_id_spaces(&host->topology);
         r = rule_set_load(host->kernel, inputs->writes, config, &ids, &inputs->rules);
-        if (r >= 0)
-                r = irqbalance_refresh(&inputs->irqbalance, host->kernel, inputs->writes, &host->topology,
-                                       &inputs->undo.irqbalance);
-        return r < 0 ? log_error_errno(r, "Cannot read the rules") : 0;
+        if (r < 0)
+                return log_error_errno(r, "Cannot read the rules");
+        r = irqbalance_refresh(&inputs->irqbalance, host->kernel, inputs->writes, &host->topology,
+                               &inputs->undo.irqbalance);
+        return r < 0 ? log_error_errno(r, "Cannot read irqbalance's settings") : 0;
 }
 
 int inputs_load_state(Inputs *inputs, bool owner) {
@@ -217,20 +218,20 @@ static int refresh_matches(Inputs *inputs, Stale stale) {
         return 1;
 }
 
+static void rule_list_done(RuleList *rules) {
+        vector_done(rules);
+}
+
 static int set_service_rules(Inputs *inputs) {
-        RuleList rules = {};
-        int r = 0;
+        _cleanup_(rule_list_done) RuleList rules = {};
 
         FOREACH(rule, inputs->rules.services)
-                if (r >= 0)
-                        r = vector_append(&rules, *rule);
+                if (vector_append(&rules, *rule) < 0)
+                        return -ENOMEM;
         FOREACH(registration, inputs->undo.registrations)
-                if (r >= 0)
-                        r = vector_append(&rules, registration->rule);
-        if (r >= 0)
-                r = workloads_set_rules(&inputs->workloads, &rules);
-        vector_done(&rules);
-        return r;
+                if (vector_append(&rules, registration->rule) < 0)
+                        return -ENOMEM;
+        return workloads_set_rules(&inputs->workloads, &rules);
 }
 
 static int list_units(Inputs *inputs) {
@@ -354,6 +355,7 @@ int inputs_refresh(Inputs *inputs) {
 
         /* A step may have found that the devices are not what they were. */
         inputs->stale &= STALE_DEVICES & ~stale;
+        assert(inputs->matches.devices.n == inputs->host.inventory.devices.n);
         return changed || (stale & (STALE_RULES | STALE_PLAN));
 }
 

@@ -4,7 +4,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "base/affinity.h"
+#include "base/memory-policy.h"
 #include "irqbalance/script.h"
 #include "rules/textfile.h"
 
@@ -165,10 +165,14 @@ static void ask(Runner *runner, ScriptQuestion *question) {
         char output[OUTPUT_SIZE];
 
         FOREACH(script, runner->scripts) {
-                if (runner->n_timeouts >= TIMEOUTS_MAX || *runner->cancelled)
+                if (runner->n_timeouts >= TIMEOUTS_MAX || *runner->cancelled || runner->run->error < 0)
                         return;
 
                 int status = run_script(runner, *script, question, output);
+                if (is_shortage(status) || status == -EAGAIN) {
+                        runner->run->error = status;
+                        return;
+                }
                 if (status == 0) {
                         read_verdict(runner->run, output, &question->verdict);
                         return;
@@ -183,7 +187,9 @@ void script_run_execute(ScriptRun *run, const atomic_bool *cancelled) {
         int r;
 
         r = list_scripts(run->path, &runner.scripts);
-        if (r < 0)
+        if (is_shortage(r))
+                run->error = r;
+        else if (r < 0)
                 FORMAT(run->complaint, "cannot be run: %s", strerror(-r));
         FOREACH(question, run->questions)
                 ask(&runner, question);

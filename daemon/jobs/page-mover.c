@@ -9,6 +9,8 @@
 /* A move that makes no step for this long is left to itself, and the next one goes ahead. */
 #define STUCK_AFTER (10 * USEC_PER_SEC)
 #define STUCK_MAX 16
+/* After this much, the nodes' free memory is looked at again. */
+#define BYTES_PER_PLAN (256 * MIB)
 
 typedef struct ProcessIdentity {
         pid_t pid;
@@ -17,7 +19,7 @@ typedef struct ProcessIdentity {
 
 typedef struct MoveJob {
         Job job;
-        uint64_t serial;
+        uint64_t serial, bytes;
         VECTOR(ProcessIdentity) processes;
         PageTransfer transfer;
         int error;
@@ -61,6 +63,8 @@ static void conclude(PageMover *mover, int error) {
         inputs_mark(context->inputs, STALE_MEASUREMENTS);
 }
 
+static int start_next(PageMover *mover);
+
 static int finish(Job *job, void *userdata) {
         PageMover *mover = userdata;
 
@@ -68,7 +72,7 @@ static int finish(Job *job, void *userdata) {
                 conclude(mover, ((MoveJob *) job)->error);
         jobs_remove(&mover->stuck, job);
         inputs_mark(mover->context->inputs, STALE_PLAN);
-        return 0;
+        return start_next(mover);
 }
 
 static void free_job(Job *job) {
@@ -78,17 +82,23 @@ static void free_job(Job *job) {
 
 static const JobType move_job = { run, finish, free_job };
 
+static int list_processes(MoveJob *job, const PageMove *move) {
+        FOREACH(process, move->processes)
+                if (vector_append(&job->processes, ((ProcessIdentity){ (*process)->pid, (*process)->start })) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
 static int start(PageMover *mover, const PageMove *move) {
         MoveJob *job = calloc(1, sizeof(MoveJob));
-        int r = 0;
+        int r;
 
         if (!job)
                 return -ENOMEM;
         job->serial = move->service->workload->serial;
+        job->bytes = move->bytes;
         job->transfer = (PageTransfer){ unpack(move->service->page_nodes), &job->job.cancelled };
-        FOREACH(process, move->processes)
-                if (r >= 0)
-                        r = vector_append(&job->processes, ((ProcessIdentity){ (*process)->pid, (*process)->start }));
+        r = list_processes(job, move);
         if (r >= 0)
                 r = job_start(mover->context->queue, &job->job, &move_job, mover);
         if (r < 0) {
@@ -97,6 +107,7 @@ static int start(PageMover *mover, const PageMove *move) {
         }
 
         mover->current = &job->job;
+        mover->bytes_started += move->bytes;
         mover->steps_seen = 0;
         mover->progressed_at = job->job.started;
         plan_commit_pages_started(mover->context->memory, move);
@@ -118,16 +129,33 @@ static bool is_wanted(const MoveJob *job, const Plan *plan) {
         return false;
 }
 
+static int start_next(PageMover *mover) {
+        const Plan *plan = mover->plan;
+
+        if (!plan || mover->current || mover->stuck.n >= STUCK_MAX || mover->bytes_started >= BYTES_PER_PLAN)
+                return 0;
+        while (mover->next_move < plan->page_moves.n) {
+                const PageMove *move = &plan->page_moves.items[mover->next_move++];
+
+                /* One that was under way when the plan was made has ended by now. */
+                if (!move->under_way && !is_stuck(mover, move))
+                        return start(mover, move);
+        }
+        return 0;
+}
+
 int page_mover_follow(PageMover *mover, const Plan *plan) {
         if (mover->current && !is_wanted((MoveJob *) mover->current, plan))
                 mover->current->cancelled = true;
-        if (mover->current || !(plan->writes & WRITES_PAGES) || mover->stuck.n >= STUCK_MAX)
-                return 0;
 
-        FOREACH(move, plan->page_moves)
-                if (!is_stuck(mover, move))
-                        return start(mover, move);
-        return 0;
+        mover->plan = plan->writes & WRITES_PAGES ? plan : NULL;
+        mover->next_move = 0;
+        mover->bytes_started = mover->current ? ((MoveJob *) mover->current)->bytes : 0;
+        return start_next(mover);
+}
+
+void page_mover_forget_plan(PageMover *mover) {
+        mover->plan = NULL;
 }
 
 void page_mover_tend(PageMover *mover) {

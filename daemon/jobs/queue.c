@@ -106,6 +106,9 @@ int job_start(JobQueue *queue, Job *job, const JobType *type, void *userdata) {
         pthread_t thread;
         int r;
 
+        assert(type->run && type->finish && type->free);
+        assert(!job->type);
+
         *job = (Job){ type, userdata, queue->kernel, kernel_now(queue->kernel), .queue = queue };
         count_running(queue, 1);
 

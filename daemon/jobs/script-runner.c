@@ -35,6 +35,8 @@ static int finish(Job *job, void *userdata) {
         if (job->cancelled || !inputs->records_in_step || !streq_ptr(answers->path, inputs->undo.script))
                 return 0;
 
+        if (answers->error < 0)
+                return answers->error;
         if (answers->complaint[0])
                 history_say_once(runner->context->history, LOG_WARNING, "The policy script %s %s.", answers->path,
                                  answers->complaint);

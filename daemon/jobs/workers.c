@@ -102,3 +102,10 @@ bool workers_are_busy(const Workers *workers) {
                        0 ||
                workers->script_runner.current || job_deadline(workers->steering_writer.current) > 0;
 }
+
+const char *workers_stuck_on(const Workers *workers) {
+        if (workers->queries.paths.running.n > 0)
+                return "the filesystem of a rule's path";
+        return workers->queries.network.running.n > 0 || workers->steering_writer.current ? "the kernel's network lock"
+                                                                                          : NULL;
+}

@@ -47,6 +47,11 @@ typedef struct PageMover {
         uint64_t steps_seen;
         usec_t progressed_at;
         Jobs stuck;
+
+        /* Small moves follow each other with no new plan in between. */
+        const Plan *plan; /* NULL once it has been dropped. */
+        size_t next_move;
+        uint64_t bytes_started;
 } PageMover;
 
 /* Asks irqbalance's policy script once about each interrupt. */
@@ -84,6 +89,8 @@ usec_t workers_deadline(const Workers *workers);
 int workers_follow_plan(Workers *workers, const Plan *plan);
 /* Whether an answer is about to come that may lead to further writes. */
 bool workers_are_busy(const Workers *workers);
+/* What a query or the steering is stuck on, to follow "waits for", or NULL. */
+const char *workers_stuck_on(const Workers *workers);
 
 int query_runner_tend(QueryRunner *runner);
 void query_runner_done(QueryRunner *runner);
@@ -92,6 +99,7 @@ int memory_reader_follow(MemoryReader *reader, const Plan *plan);
 int memory_reader_tend(MemoryReader *reader);
 
 int page_mover_follow(PageMover *mover, const Plan *plan);
+void page_mover_forget_plan(PageMover *mover);
 void page_mover_tend(PageMover *mover);
 usec_t page_mover_deadline(const PageMover *mover);
 /* The workload whose pages are moving and how many bytes have, or 0. */

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#include "base/affinity.h"
+#include "base/memory-policy.h"
 #include "kernel/kernel.h"
 
 #define PAGE_MOVE_RATE (256 * MIB) /* a second */

@@ -3,7 +3,7 @@
  * whichever Kernel is open. */
 #pragma once
 
-#include "base/affinity.h"
+#include "base/memory-policy.h"
 
 int self_get_affinity(Set *ret);
 int self_set_affinity(const Set *cpus);

@@ -153,7 +153,7 @@ static char *describe_decision(const ServicePlan *service, char *buffer, size_t 
                            SET_LIST(unpack(service->choice.cpus)));
 }
 
-bool service_has_news(const ServicePlan *service, const PlanMemory *memory, unsigned n_moved) {
+bool service_is_unreported(const ServicePlan *service, const PlanMemory *memory, unsigned n_moved) {
         const WorkloadMemory *known;
         char decision[sizeof(known->told)];
 
@@ -170,8 +170,8 @@ static int commit_service(const Commit *commit, const ServicePlan *service) {
         if (service->state == SERVICE_IGNORED || service->n_threads == 0)
                 memory->told[0] = '\0';
         if ((commit->plan->writes & WRITES_THREADS) &&
-            service_has_news(service, commit->memory,
-                             commit->results->threads_moved[service - commit->plan->services.items]))
+            service_is_unreported(service, commit->memory,
+                                  commit->results->threads_moved[service - commit->plan->services.items]))
                 describe_decision(service, memory->told, sizeof(memory->told));
 
         /* A plan that only waits for an answer leaves the pages' clock running. */

@@ -10,19 +10,6 @@ const char *cause_name(Cause cause) {
         return names[cause];
 }
 
-const char *service_state_name(ServiceState state) {
-        static const char *const names[] = {
-                [SERVICE_ALIGNED] = "aligned",       [SERVICE_PENDING] = "pending",
-                [SERVICE_MEASURING] = "measuring",   [SERVICE_WAITING] = "waiting",
-                [SERVICE_UNRESOLVED] = "unresolved", [SERVICE_NO_EFFECT] = "no-effect",
-                [SERVICE_NO_ROOM] = "no-room",       [SERVICE_REFUSED] = "refused",
-                [SERVICE_CONFLICT] = "conflict",     [SERVICE_RESTART_NEEDED] = "restart-needed",
-                [SERVICE_IGNORED] = "ignored",       [SERVICE_OVERRIDDEN] = "overridden",
-        };
-
-        return names[state];
-}
-
 static void explain_placed(const Plan *plan, const Inputs *inputs, const Irq *irq, IrqReason reason, Reason *ret) {
         const Topology *topology = &inputs->host.topology;
         const PackedSet *cpus = plan_irq_cpus(plan, inputs, irq);

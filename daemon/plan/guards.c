@@ -82,7 +82,8 @@ Admission guard_stuck_memory(const Planner *planner, ServicePlan *service, Set c
                            FORMAT_BYTES(behind), SET_LIST(left));
                 return HELD_BACK;
         }
-        if (age < USAGE_TRUSTED_TO_ADMIT)
+        /* A plan that moves nothing need not be as sure. */
+        if (age < (planner->plan->request.writes & WRITES_THREADS ? USAGE_TRUSTED_TO_ADMIT : USAGE_TRUSTED_TO_REFUSE))
                 return ADMITTED;
 
         need_usage(service, USAGE_FOR_STATE);

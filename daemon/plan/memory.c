@@ -212,17 +212,21 @@ static int observe_irq(PlanMemory *all, const Inputs *inputs, const Irq *irq, us
         return 0;
 }
 
-static bool lacks_an_answer(const Inputs *inputs) {
+/* Each new question is waited for, also while an older one hangs. */
+static void observe_questions(PlanMemory *memory, const Inputs *inputs) {
+        size_t n = 0;
+
         FOREACH(device, inputs->host.inventory.devices) {
                 const DeviceMatch *match = inputs_match(inputs, *device);
 
-                if ((*device)->queues_pending || match->pending || match->target.pending)
-                        return true;
+                n += (*device)->queues_pending + (match->pending || match->target.pending);
         }
-        FOREACH(workload, inputs->workloads.all)
-                if ((*workload)->target.pending)
-                        return true;
-        return false;
+        FOREACH(service, inputs->workloads.services)
+                n += service->workloads.n > 0 && service->workloads.items[0]->target.pending;
+
+        if (n == 0 || n > memory->n_waiting)
+                memory->waiting_since = n > 0 ? inputs->time : 0;
+        memory->n_waiting = n;
 }
 
 int plan_memory_observe(PlanMemory *memory, const Inputs *inputs) {
@@ -241,7 +245,7 @@ int plan_memory_observe(PlanMemory *memory, const Inputs *inputs) {
         if (r < 0)
                 return r;
 
-        memory->waiting_since = lacks_an_answer(inputs) ? memory->waiting_since ?: inputs->time : 0;
+        observe_questions(memory, inputs);
         if (inputs->time >= memory->full_until)
                 free(TAKE_PTR(memory->full_cpus));
         FOREACH(irq, inputs->host.inventory.irqs) {

@@ -72,7 +72,8 @@ typedef struct PlanMemory {
         CpuStrain strain;                 /* By CPU: for how many samples it has wanted relief. */
         PackedSet *full_cpus;             /* The kernel found no vector there. */
         usec_t full_until;
-        usec_t waiting_since; /* For the first answer to a query, or 0. */
+        size_t n_waiting;     /* Devices and rules that lack the first answer to a query. */
+        usec_t waiting_since; /* When the last of them asked, or 0. */
         bool rehearsal;       /* Nothing is written, and the planner goes on as if it had been. */
 } PlanMemory;
 

@@ -141,6 +141,7 @@ typedef struct PageMove {
         const ServicePlan *service;
         VECTOR(const Process *) processes;
         uint64_t bytes;
+        bool under_way;
 } PageMove;
 
 typedef struct Reservation {
@@ -237,8 +238,7 @@ static inline bool service_is_held_back(const ServicePlan *service) {
 }
 
 /* Whether the journal has yet to hear of where the service is, or of what holds it back. */
-bool service_has_news(const ServicePlan *service, const PlanMemory *memory, unsigned n_moved);
+bool service_is_unreported(const ServicePlan *service, const PlanMemory *memory, unsigned n_moved);
 void plan_explain_irq(const Plan *plan, const Inputs *inputs, const PlanMemory *memory, const DevicePlan *device,
                       const Irq *irq, Reason *ret);
-const char *service_state_name(ServiceState state);
 const char *cause_name(Cause cause);

@@ -151,7 +151,7 @@ int plan_thread_moves(const Planner *planner, ThreadList *list, unsigned *n_deal
                         return r;
         }
 
-        /* To a thread that may run anywhere, "anywhere" is no news. */
+        /* To a thread that may run anywhere, "anywhere" is no change. */
         anywhere = dealer.slots.n == 1 && !service->choice.hard && set_within(table->cpus.unpinned, list->cpus);
         FOREACH(planned, list->threads) {
                 if (planned->pinned || (anywhere && planned->thread->owner == MASK_DEFAULT))

@@ -2,7 +2,7 @@
 /* The keys that a rule can have, and what each of them takes. */
 #pragma once
 
-#include "base/affinity.h"
+#include "base/memory-policy.h"
 #include "rules/id-list.h"
 
 typedef enum RuleKind {

@@ -42,9 +42,7 @@ void undo_devices_done(Undo *undo) {
 }
 
 static bool describes(const IrqRecord *record, const Irq *irq) {
-        if (record->generation != 0 && irq->generation != 0)
-                return record->generation == irq->generation;
-        return streq(record->device, irq->device->id);
+        return irq_is_same(irq, record->generation, record->device);
 }
 
 /* This is all that can fail, so that no original is lost to a lack of memory. */

@@ -238,7 +238,8 @@ static int read_thread(json_object *entry, json_object *claim, Process *process)
 
         if (!thread)
                 return -ENOMEM;
-        thread_reset(thread);
+        if (thread_reset(process, thread) < 0)
+                return -ENOMEM;
         thread->start = field_int(entry, "start");
         thread->owner = field_bool(entry, "pinned") ? MASK_PINNED : MASK_DEFAULT;
         thread->inherited = true;

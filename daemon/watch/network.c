@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Hears of links and routes from rtnetlink, and of channels from ethtool's monitor. */
+
 #include <linux/ethtool_netlink.h>
 #include <linux/rtnetlink.h>
 #include <netlink/genl/ctrl.h>
@@ -20,16 +22,24 @@ static void link_changed(Watch *watch, int index) {
                 watch_selectors_stale(watch);
 }
 
+/* Containers and virtual machines bring these by the hundred, and no selector leads through one to a device. */
+static bool is_dead_end(struct nlmsghdr *message) {
+        struct nlattr *info = nlmsg_find_attr(message, sizeof(struct ifinfomsg), IFLA_LINKINFO);
+        struct nlattr *kind = info ? nla_find(nla_data(info), nla_len(info), IFLA_INFO_KIND) : NULL;
+
+        return kind && (nla_strcmp(kind, "veth") == 0 || nla_strcmp(kind, "tun") == 0);
+}
+
 static void handle_rtnetlink(Watch *watch, char *datagram, size_t size) {
         int left = (int) size;
 
         for (struct nlmsghdr *message = (void *) datagram; nlmsg_ok(message, left);
              message = nlmsg_next(message, &left))
-                if ((message->nlmsg_type == RTM_NEWLINK || message->nlmsg_type == RTM_DELLINK) &&
-                    nlmsg_valid_hdr(message, sizeof(struct ifinfomsg)))
-                        link_changed(watch, ((struct ifinfomsg *) nlmsg_data(message))->ifi_index);
-                else
+                if ((message->nlmsg_type != RTM_NEWLINK && message->nlmsg_type != RTM_DELLINK) ||
+                    !nlmsg_valid_hdr(message, sizeof(struct ifinfomsg)))
                         watch_selectors_stale(watch);
+                else if (!is_dead_end(message))
+                        link_changed(watch, ((struct ifinfomsg *) nlmsg_data(message))->ifi_index);
 }
 
 int watch_links(Watch *watch) {
@@ -59,7 +69,7 @@ static void handle_ethtool(Watch *watch, char *datagram, size_t size) {
                 struct nlattr *index =
                         header ? nla_find(nla_data(header), nla_len(header), ETHTOOL_A_HEADER_DEV_INDEX) : NULL;
 
-                if (index)
+                if (index && inventory_link_by_index(&watch->inputs->host.inventory, (int) nla_get_u32(index)))
                         link_changed(watch, (int) nla_get_u32(index));
         }
 }

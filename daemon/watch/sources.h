@@ -8,7 +8,6 @@
 
 int listener_open(Listener *listener, int protocol, unsigned group);
 int listener_join(const Listener *listener, unsigned group, bool member);
-void listener_close(Listener *listener);
 
 int watch_uevents(Watch *watch);
 int watch_links(Watch *watch);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Hears from PID 1 that a unit has started, or that unit files have been read again. */
+
 #include "watch/sources.h"
 
 static int on_signal(sd_bus_message *message, void *userdata, sd_bus_error *error) {
@@ -21,5 +23,5 @@ static int on_signal(sd_bus_message *message, void *userdata, sd_bus_error *erro
 void watch_units(Watch *watch, bool on) {
         watch->systemd->on_signal = on ? on_signal : NULL;
         watch->systemd->signal_data = watch;
-        (void) systemd_tend(watch->systemd);
+        (void) systemd_listen(watch->systemd);
 }

@@ -39,6 +39,10 @@ int listener_join(const Listener *listener, unsigned group, bool member) {
                        : 0;
 }
 
+static void listener_close(Listener *listener) {
+        listener->source = sd_event_source_disable_unref(listener->source);
+}
+
 int listener_open(Listener *listener, int protocol, unsigned group) {
         _cleanup_close_ int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, protocol);
         struct sockaddr_nl address = { .nl_family = AF_NETLINK };
@@ -58,10 +62,6 @@ int listener_open(Listener *listener, int protocol, unsigned group) {
         if (r < 0)
                 listener_close(listener);
         return r;
-}
-
-void listener_close(Listener *listener) {
-        listener->source = sd_event_source_disable_unref(listener->source);
 }
 
 void watch_selectors_stale(const Watch *watch) {
@@ -97,7 +97,8 @@ void watch_follow_inputs(Watch *watch, bool devices_read) {
 }
 
 void watch_poll(Watch *watch) {
-        if (systemd_tend(watch->systemd) > 0)
+        systemd_retry_reload(watch->systemd);
+        if (systemd_listen(watch->systemd) > 0)
                 inputs_mark(watch->inputs, STALE_UNITS | STALE_CGROUPS);
         if (!watch->folders[0])
                 inputs_mark(watch->inputs, STALE_IRQBALANCE);

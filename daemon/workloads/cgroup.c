@@ -53,12 +53,6 @@ int cgroup_read_pressure(const Kernel *kernel, const char *cgroup, double *ret) 
         return FACT_FOUND;
 }
 
-bool cgroup_contains(const char *outer, const char *inner) {
-        const char *rest = startswith(inner, outer);
-
-        return rest && (!*rest || *rest == '/' || streq(outer, "/"));
-}
-
 bool cgroup_next_unit(const char *cgroup, size_t *length, char ret[static NAME_MAX + 1]) {
         const char *name = cgroup + *length + 1;
 

@@ -10,7 +10,6 @@ int cgroup_read_cpu_time(const Kernel *kernel, const char *cgroup, usec_t *ret) 
 /* The share of the last ten seconds in which some of its threads waited for a CPU. */
 int cgroup_read_pressure(const Kernel *kernel, const char *cgroup, double *ret) _must_check_;
 
-bool cgroup_contains(const char *outer, const char *inner);
 /* Steps through the units that PID 1 keeps the cgroup in, slices first. `*length` starts at 0, and
  * becomes the length of the unit's own path. */
 bool cgroup_next_unit(const char *cgroup, size_t *length, char ret[static NAME_MAX + 1]);

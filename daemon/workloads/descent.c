@@ -26,13 +26,9 @@ int descent_note_fork(ProcessTable *table, Process *parent, const ProcessEvent *
 
         if (!child)
                 return -ENOMEM;
-        /* An entry that has not exited is this very process, which /proc showed before the event came. */
-        if (child->leader_exited) {
-                process_reset(child);
-                table->n_changes++;
-        }
         child->parent = parent->pid;
         child->birth_heard = true;
+        child->from_init = parent->from_init;
 
         if (parent->threads.n > 0) {
                 thread = process_mark_thread(child, event->tid);
@@ -40,7 +36,7 @@ int descent_note_fork(ProcessTable *table, Process *parent, const ProcessEvent *
                         return -ENOMEM;
                 if (!thread->provenance && creator && (creator->traced || creator->inherited)) {
                         thread->provenance = provenance_ref(creator->provenance);
-                        thread->inherited = true;
+                        child->inherited = thread->inherited = true;
                         thread->traced = false;
                 }
                 thread->born_at = event->time;
@@ -51,15 +47,18 @@ int descent_note_fork(ProcessTable *table, Process *parent, const ProcessEvent *
 int descent_note_thread(Process *process, const ProcessEvent *event) {
         Thread *thread = process_mark_thread(process, event->tid);
 
-        if (!thread)
+        if (!thread || (thread->exited && thread_reset(process, thread) < 0))
                 return -ENOMEM;
-        if (thread->exited)
-                thread_reset(thread);
         thread->born_at = event->time;
         return 0;
 }
 
-int descent_note_exec(Process *process) {
+void thread_trace_again(Thread *thread, usec_t born_at) {
+        thread->traced = thread->inherited = thread->exited = false;
+        thread->born_at = born_at;
+}
+
+int descent_note_exec(Process *process, const ProcessEvent *event) {
         Thread *leader;
 
         process->stale = process->relist = true;
@@ -70,8 +69,19 @@ int descent_note_exec(Process *process) {
         leader = process_mark_thread(process, process->pid);
         if (!leader)
                 return -ENOMEM;
-        thread_reset(leader);
+        thread_trace_again(leader, event->time);
         return 0;
+}
+
+void descent_note_loss(ProcessTable *table) {
+        FOREACH(slot, table->processes) {
+                Process *process = *slot;
+
+                process->birth_heard = process->inherited = process->leader_exited = false;
+                FOREACH(thread, process->threads)
+                        if (thread->start == 0)
+                                thread_trace_again(thread, 0);
+        }
 }
 
 /* No rule will move the process again, so a pinned thread of it has nothing to come back to. */
@@ -128,13 +138,14 @@ static Set infer_request(const ProcessTable *table, const Process *process, cons
         return set_empty(affinity) || set_within(allowed, affinity) ? cpus->possible : affinity;
 }
 
+/* Without an original in `values`, the mask that the thread has is taken for its own. */
 static int push_move(ProcessTable *table, const Process *process, Thread *thread, Provenance values,
-                     bool keeps_original, Provenance **shared) {
+                     Provenance **shared) {
         _cleanup_free_ PackedSet *own = NULL;
 
-        if (!keeps_original && packed_store(&own, infer_request(table, process, thread)) < 0)
+        if (!values.original && packed_store(&own, infer_request(table, process, thread)) < 0)
                 return -ENOMEM;
-        values.original = own ?: thread->provenance->original;
+        values.original = values.original ?: own;
         table->n_stored_changes++;
         return provenance_push(&thread->provenance, values, shared);
 }
@@ -144,7 +155,8 @@ int thread_announce_move(ProcessTable *table, const Process *process, Thread *th
         assert(values.given || thread->owner == MASK_OURS);
         assert(thread->provenance || thread->owner != MASK_OURS);
 
-        return push_move(table, process, thread, values, thread->owner == MASK_OURS, shared);
+        values.original = thread->owner == MASK_OURS ? thread->provenance->original : NULL;
+        return push_move(table, process, thread, values, shared);
 }
 
 int thread_confirm_move(ProcessTable *table, Process *process, Thread *thread, Set cpus) {
@@ -172,18 +184,22 @@ void thread_withdraw_move(ProcessTable *table, Process *process, Thread *thread,
 
 int process_entrust(ProcessTable *table, Process *process, usec_t time) {
         _cleanup_(provenance_unrefp) Provenance *shared = NULL;
+        const Thread *leader = process_find_thread(process, process->pid);
 
         FOREACH(thread, process->threads) {
+                bool is_ours = thread->owner == MASK_OURS;
+                Provenance values = { .original = process->entrusted_with,
+                                      .given = is_ours ? thread->provenance->given : thread->affinity,
+                                      .since = time };
                 int r;
 
-                if (thread->owner == MASK_OURS)
+                if (thread->exited || (is_ours && !values.original))
                         continue;
-                r = push_move(table, process, thread, (Provenance){ .given = thread->affinity, .since = time },
-                              thread->provenance && thread->provenance->given, &shared);
+                r = push_move(table, process, thread, values, &shared);
                 if (r < 0)
                         return r;
                 thread->owner = MASK_OURS;
                 table->n_changes++;
         }
-        return 0;
+        return leader && leader->provenance ? packed_copy(&process->entrusted_with, leader->provenance->original) : 0;
 }

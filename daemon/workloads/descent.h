@@ -33,7 +33,8 @@ typedef struct Tracer {
         unsigned n_reset; /* Threads of ours that something has set free. */
 } Tracer;
 
-int tracer_begin(Tracer *tracer);
+/* This comes before and after the processes are read, since one may have forked in either of two cgroups. */
+int tracer_gather_donors(Tracer *tracer);
 void tracer_done(Tracer *tracer);
 /* Whether a process that no rule matches may still carry CPUs of ours. */
 bool tracer_suspects(const Tracer *tracer, const Process *process);
@@ -43,7 +44,11 @@ int tracer_classify(Tracer *tracer, Process *process);
 /* These take in an event about a process that is in the table. */
 int descent_note_fork(ProcessTable *table, Process *parent, const ProcessEvent *event);
 int descent_note_thread(Process *process, const ProcessEvent *event);
-int descent_note_exec(Process *process);
+int descent_note_exec(Process *process, const ProcessEvent *event);
+/* What was heard of but not yet read may have exited since, and left its number to another. */
+void descent_note_loss(ProcessTable *table);
+/* The entry may now stand for another of its process's threads. Its provenance is heard with theirs. */
+void thread_trace_again(Thread *thread, usec_t born_at);
 
 /* Forgets what no child can inherit any more. Every birth up to `time` must have been accounted for. */
 int descent_expire(ProcessTable *table, usec_t time);
@@ -60,5 +65,6 @@ int thread_announce_move(ProcessTable *table, const Process *process, Thread *th
 int thread_confirm_move(ProcessTable *table, Process *process, Thread *thread, Set cpus);
 void thread_withdraw_move(ProcessTable *table, Process *process, Thread *thread, int refusal);
 
-/* A process that asks to be placed hands over the CPUs that it has, whoever chose them. */
+/* A process that asks to be placed hands over the CPUs that it has, whoever chose them. If it asks again, it has
+ * moved itself on our behalf, and keeps its original. */
 int process_entrust(ProcessTable *table, Process *process, usec_t time);

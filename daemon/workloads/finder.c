@@ -55,8 +55,12 @@ static bool was_started_by_init(const ProcessFinder *finder, pid_t pid) {
 static int take_fork(ProcessFinder *finder, ProcessTable *table, const ProcessEvent *event) {
         bool is_thread = event->tid != event->pid;
         Process *process = process_table_find(table, is_thread ? event->pid : event->parent_pid);
+        Process *namesake = is_thread ? NULL : process_table_find(table, event->pid);
         int r;
 
+        /* An entry that has not exited is this very process, which /proc showed before the event came. */
+        if (namesake && namesake->leader_exited)
+                process_set_aside(table, namesake);
         if (!process) {
                 if (!is_thread && event->parent_pid == 1)
                         finder->started_by_init[finder->n_started_by_init++ % ELEMENTSOF(finder->started_by_init)] =
@@ -72,15 +76,17 @@ static int take_fork(ProcessFinder *finder, ProcessTable *table, const ProcessEv
 
 static int take_exec(const ProcessFinder *finder, ProcessTable *table, const ProcessEvent *event) {
         Process *process = process_table_find(table, event->pid);
+        bool from_init = !process && was_started_by_init(finder, event->pid);
         int r;
 
-        if (!process && !finder->follows_execs && !was_started_by_init(finder, event->pid))
+        if (!process && !finder->follows_execs && !from_init)
                 return 0;
         process = process_table_mark(table, event->pid);
         if (!process)
                 return -ENOMEM;
 
-        r = descent_note_exec(process);
+        process->from_init |= from_init;
+        r = descent_note_exec(process, event);
         return r < 0 ? r : 1;
 }
 
@@ -110,6 +116,10 @@ static int take_exit(ProcessTable *table, const ProcessEvent *event) {
 }
 
 static int take_event(ProcessFinder *finder, ProcessTable *table, const ProcessEvent *event) {
+        /* Until /proc has been read again, a number may no longer mean the process that the table has for it. */
+        if (event->kind != PROCESS_EVENTS_LOST && (finder->overflowed || table->lost_events))
+                return process_table_mark(table, event->pid) ? 1 : -ENOMEM;
+
         switch (event->kind) {
         case PROCESS_FORKED:
                 return take_fork(finder, table, event);
@@ -192,7 +202,7 @@ int finder_mark_newcomers(ProcessFinder *finder, ProcessTable *table, const Kern
         return list_processes(finder, table, kernel, true);
 }
 
-static int mark_members(ProcessTable *table, const Kernel *kernel, const char *path) {
+static int mark_cgroup_processes(ProcessTable *table, const Kernel *kernel, const char *path) {
         _cleanup_free_ char *text = NULL;
         int r = kernel_read_text(kernel, &text, "sys/fs/cgroup%s/cgroup.procs", path);
 
@@ -200,14 +210,16 @@ static int mark_members(ProcessTable *table, const Kernel *kernel, const char *p
                 return r;
 
         LINE_FOREACH(line, text) {
-                const Process *known;
+                Process *known;
                 uint64_t pid;
 
                 if (parse_unsigned(line, INT_MAX, &pid) < 0 || pid <= 1)
                         continue;
                 known = process_table_find(table, (pid_t) pid);
-                if (known && known->cgroup && streq(known->cgroup->path, path))
+                if (known && known->cgroup && streq(known->cgroup->path, path)) {
+                        known->listed_in = table->n_refreshes;
                         continue;
+                }
                 if (!process_table_mark(table, (pid_t) pid))
                         return -ENOMEM;
         }
@@ -222,7 +234,7 @@ static int walk_cgroups(ProcessTable *table, const Kernel *kernel, const char *p
 
         if (interest == CGROUP_UNWANTED || depth > CGROUP_DEPTH_MAX)
                 return 0;
-        r = interest == CGROUP_WANTED ? mark_members(table, kernel, path) : 0;
+        r = interest == CGROUP_WANTED ? mark_cgroup_processes(table, kernel, path) : 0;
         if (r < 0)
                 return r;
         r = kernel_open_directory(kernel, &directory, "sys/fs/cgroup%s", path);

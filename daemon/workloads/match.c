@@ -20,14 +20,31 @@ const char *cgroup_units_innermost(const CgroupUnits *units, size_t length) {
         return NULL;
 }
 
+/* Returns the pattern without the mount point. `ret` also lacks the slashes at both ends. */
+static const char *trim_pattern(const char *pattern, char ret[static PATH_MAX]) {
+        pattern = startswith(pattern, "/sys/fs/cgroup/") ?: pattern;
+        text_format(ret, PATH_MAX, "%s", pattern + strspn(pattern, "/"));
+        if (endswith(ret, "/"))
+                ret[strlen(ret) - 1] = '\0';
+        return pattern;
+}
+
+bool rule_cgroup_path(const Rule *rule, char ret[static PATH_MAX]) {
+        char trimmed[PATH_MAX];
+
+        if (!rule->match.cgroup || is_glob(rule->match.cgroup) || !strchr(rule->match.cgroup, '/') ||
+            strstr(rule->match.cgroup, ".."))
+                return false;
+        trim_pattern(rule->match.cgroup, trimmed);
+        text_format(ret, PATH_MAX, "/%s", trimmed);
+        return true;
+}
+
 /* The length of the outermost cgroup that the glob names, by its path or by its last part; else 0. */
 static size_t match_path(const char *pattern, const char *cgroup) {
         char path[PATH_MAX], trimmed[PATH_MAX];
 
-        pattern = startswith(pattern, "/sys/fs/cgroup/") ?: pattern;
-        FORMAT(trimmed, "%s", pattern + strspn(pattern, "/"));
-        if (endswith(trimmed, "/"))
-                trimmed[strlen(trimmed) - 1] = '\0';
+        pattern = trim_pattern(pattern, trimmed);
         if (!trimmed[0])
                 return strlen("/");
 

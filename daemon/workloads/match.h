@@ -22,6 +22,8 @@ const char *cgroup_units_innermost(const CgroupUnits *units, size_t length);
 
 /* Goes by the rule's `unit` and `cgroup`. Returns the length of the path that they name, or 0. */
 size_t rule_match_cgroup(const Rule *rule, const CgroupUnits *units);
+/* False unless the rule's `cgroup` is one whole path. */
+bool rule_cgroup_path(const Rule *rule, char ret[static PATH_MAX]);
 bool rule_matches_unit(const Rule *rule, const char *unit);
 bool rule_matches_thread(const Rule *rule, const char *name);
 /* Whether this process starts the rule's lineage. */

@@ -4,6 +4,9 @@
 #include "workloads/cgroup.h"
 #include "workloads/processes.h"
 
+/* The kernel's PID_MAX_LIMIT. */
+#define FIRST_UNUSED_PID (4 * 1024 * 1024)
+
 static int compare_process(const void *pid, const void *process) {
         return COMPARE(*(const pid_t *) pid, (*(Process *const *) process)->pid);
 }
@@ -21,9 +24,12 @@ static void thread_done(Thread *thread) {
         provenance_unref(thread->provenance);
 }
 
-void thread_reset(Thread *thread) {
-        thread_done(thread);
+int thread_reset(Process *process, Thread *thread) {
+        if (thread->provenance && vector_append(&process->departed, thread->provenance) < 0)
+                return -ENOMEM;
+        free(thread->affinity);
         *thread = (Thread){ .tid = thread->tid, .stale = true };
+        return 0;
 }
 
 Thread *process_find_thread(const Process *process, pid_t tid) {
@@ -42,18 +48,28 @@ Thread *process_mark_thread(Process *process, pid_t tid) {
         return thread;
 }
 
+static void forget_creators(Process *process) {
+        FOREACH(provenance, process->departed)
+                provenance_unref(*provenance);
+        vector_done(&process->departed);
+        process->stored = provenance_unref(process->stored);
+}
+
 static void process_done(Process *process) {
         FOREACH(thread, process->threads)
                 thread_done(thread);
         vector_done(&process->threads);
         vector_done(&process->workloads);
         strings_done(&process->lineages);
-        provenance_unref(process->stored);
+        forget_creators(process);
+        free(process->entrusted_with);
         if (process->cgroup)
                 process->cgroup->n_processes--;
 }
 
-void process_reset(Process *process) {
+/* Makes the entry that of another process with the same number. */
+static void process_reset(ProcessTable *table, Process *process) {
+        table->lists_stale |= process->workloads.n > 0;
         process_done(process);
         *process = (Process){ .pid = process->pid, .fresh = true, .stale = true, .relist = true, .unmatched = true };
 }
@@ -99,8 +115,22 @@ Process *process_table_mark(ProcessTable *table, pid_t pid) {
         if (!slot)
                 return NULL;
         fresh->pid = pid;
-        process_reset(fresh);
+        process_reset(table, fresh);
         return *slot = TAKE_PTR(fresh);
+}
+
+void process_set_aside(ProcessTable *table, Process *process) {
+        pid_t unused = MAX(table->processes.items[table->processes.n - 1]->pid + 1, FIRST_UNUSED_PID);
+
+        vector_remove(&table->processes, vector_bound(&table->processes, &process->pid, compare_process));
+        table->processes.items[table->processes.n++] = process;
+
+        FOREACH(child, table->processes)
+                if ((*child)->parent == process->pid)
+                        (*child)->parent = unused;
+        process->pid = unused;
+        process->stale = true;
+        table->n_changes++;
 }
 
 void process_table_mark_all(ProcessTable *table) {
@@ -192,7 +222,7 @@ int process_refresh(ProcessTable *table, Process *process, const Kernel *kernel)
                 return r;
 
         if (process->start != 0 && process->start != stat.start) {
-                process_reset(process);
+                process_reset(table, process);
                 table->n_changes++;
                 table->n_stored_changes++;
         }
@@ -210,7 +240,7 @@ int process_refresh(ProcessTable *table, Process *process, const Kernel *kernel)
         return process_set_cgroup(table, process, cgroup);
 }
 
-static int refresh_thread(ProcessTable *table, const Process *process, Thread *thread, const Kernel *kernel) {
+static int refresh_thread(ProcessTable *table, Process *process, Thread *thread, const Kernel *kernel) {
         ProcessStat stat;
         Set affinity;
         int r;
@@ -225,8 +255,9 @@ static int refresh_thread(ProcessTable *table, const Process *process, Thread *t
                 return 0;
         }
 
-        if (thread->start != 0 && thread->start != stat.start)
-                thread_reset(thread);
+        r = thread->start != 0 && thread->start != stat.start ? thread_reset(process, thread) : 0;
+        if (r < 0)
+                return r;
         if (!thread->affinity || !packed_is(thread->affinity, &affinity)) {
                 if (packed_store(&thread->affinity, affinity) < 0)
                         return -ENOMEM;
@@ -254,9 +285,14 @@ static int relist_threads(Process *process, const Kernel *kernel) {
 
         FOREACH(thread, process->threads)
                 thread->stale = true;
-        FOREACH(tid, tids)
-                if (!process_mark_thread(process, *tid))
+        FOREACH(tid, tids) {
+                Thread *thread = process_mark_thread(process, *tid);
+
+                if (!thread)
                         return -ENOMEM;
+                /* Its number may have been reused while events were lost. */
+                thread->exited = false;
+        }
         process->relist = false;
         return 0;
 }
@@ -321,10 +357,13 @@ static void prune_cgroups(ProcessTable *table) {
 void process_table_prune(ProcessTable *table) {
         size_t kept = 0;
 
+        assert(!table->lists_stale);
+
         FOREACH(slot, table->processes) {
                 Process *process = *slot;
 
                 if (!process_matters(process)) {
+                        assert(process->workloads.n == 0);
                         table->n_stored_changes += !process->fresh;
                         process_done(process);
                         free(process);
@@ -333,8 +372,10 @@ void process_table_prune(ProcessTable *table) {
                 if (process->stale && prune_threads(process))
                         table->n_changes++;
                 table->n_stored_changes += process->fresh;
-                process->stored = provenance_unref(process->stored);
+                forget_creators(process);
                 process->fresh = process->stale = process->stored_alone = false;
+                /* From now on, its parent's number may come to mean another process. */
+                process->birth_heard = process->from_init = false;
                 table->processes.items[kept++] = process;
         }
         table->processes.n = kept;

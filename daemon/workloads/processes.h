@@ -60,15 +60,22 @@ typedef struct Process {
         Provenance *stored; /* From the state file, for the threads that it does not list. */
         bool stored_alone;  /* The file lists every thread that has another provenance. */
 
+        VECTOR(Provenance *) departed; /* Of the threads whose numbers have been reused since the last refresh. */
+
+        PackedSet *entrusted_with; /* The original that it had when it was first entrusted. */
+
         bool fresh; /* No refresh has dealt with it yet. */
         bool birth_heard;
-        bool stale;     /* It is to be read, with its stale threads. */
-        bool relist;    /* All of its threads are to be listed and read. */
-        bool unmatched; /* It is to be held against the rules. */
-        bool entrusted; /* See workloads_entrust(). */
+        bool inherited;   /* Its first thread got the provenance of the thread that forked it. */
+        bool from_init;   /* PID 1 has started it, or an ancestor of it, since the last refresh. */
+        bool stale;       /* It is to be read, with its stale threads. */
+        bool relist;      /* All of its threads are to be listed and read. */
+        bool unmatched;   /* It is to be held against the rules. */
+        bool entrusted;   /* See workloads_entrust(). */
         bool leader_exited;
         bool gone;
         uint64_t visited_in; /* The last refresh that came by. */
+        uint64_t listed_in;  /* The last one that found it in a cgroup.procs. */
 } Process;
 
 /* What the machine makes of a mask. */
@@ -89,6 +96,7 @@ typedef struct ProcessTable {
         uint64_t heard_until;
         bool lost_events; /* Since then. */
 
+        bool lists_stale; /* Workload.processes has to be made again, before any process is freed. */
         uint64_t n_refreshes;
         uint64_t n_changes;        /* Counts what the planner would notice. */
         uint64_t n_stored_changes; /* Counts what the state file would. */
@@ -102,8 +110,9 @@ void process_table_mark_all(ProcessTable *table);
 /* Frees what has exited, and what no longer matters. */
 void process_table_prune(ProcessTable *table);
 
-/* Makes the entry that of another process with the same number. */
-void process_reset(Process *process);
+/* Frees the number of a process that has exited. The entry goes on under one that no process can have, because
+ * its children have yet to inherit through it. */
+void process_set_aside(ProcessTable *table, Process *process);
 int process_set_cgroup(ProcessTable *table, Process *process, const char *path);
 /* Reads all but its threads. */
 int process_refresh(ProcessTable *table, Process *process, const Kernel *kernel);
@@ -117,4 +126,4 @@ Thread *process_find_thread(const Process *process, pid_t tid);
 /* Returns the entry, new if need be, marked stale. NULL without memory. */
 Thread *process_mark_thread(Process *process, pid_t tid);
 /* Makes the entry that of another thread with the same number. */
-void thread_reset(Thread *thread);
+int thread_reset(Process *process, Thread *thread);

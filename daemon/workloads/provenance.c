@@ -13,6 +13,7 @@ int provenance_new(const Provenance *values, Provenance **ret) {
         *provenance = (Provenance){
                 .n_refs = 1,
                 .doubtful = values->doubtful,
+                .alike = values->alike,
                 .since = values->since,
                 .earlier = provenance_ref(values->earlier),
         };
@@ -50,7 +51,7 @@ void provenance_assign(Provenance **field, Provenance *provenance) {
 }
 
 static bool provenance_equal(const Provenance *a, const Provenance *b) {
-        return a->earlier == b->earlier && a->since == b->since && a->doubtful == b->doubtful &&
+        return a->earlier == b->earlier && a->since == b->since && a->doubtful == b->doubtful && a->alike == b->alike &&
                packed_equal(a->given, b->given) && packed_equal(a->original, b->original);
 }
 
@@ -74,7 +75,7 @@ int provenance_push(Provenance **field, Provenance values, Provenance **shared) 
 bool provenance_expire(Provenance **field, usec_t time) {
         Provenance *link = *field;
 
-        while (link && time < link->since + FORK_GRACE)
+        while (link && (link->alike || time < link->since + FORK_GRACE))
                 link = link->earlier;
         if (!link)
                 return false;

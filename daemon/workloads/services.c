@@ -62,7 +62,7 @@ static int ensure_workload(Workloads *workloads, Service *service, WorkloadName 
         workload->serial = ++workloads->last_serial;
         use_rule_alone(workload, service->rule);
         workload_forget_measurements(workload);
-        workloads->lists_stale = true;
+        workloads->table.lists_stale = true;
         *ret = *slot = TAKE_PTR(workload);
         return 0;
 }
@@ -140,7 +140,7 @@ int workloads_set_rules(Workloads *workloads, const RuleList *rules) {
 
         vector_done(&workloads->services);
         workloads->services = (typeof(workloads->services)){ services, rules->n, rules->n + 1 };
-        workloads->lists_stale = true;
+        workloads->table.lists_stale = true;
         return 0;
 }
 
@@ -201,7 +201,7 @@ static int join_workload(Workloads *workloads, Service *service, Process *proces
                 workload->has_joiners = true;
                 workload->target_resolved = false;
         }
-        workloads->lists_stale = true;
+        workloads->table.lists_stale = true;
         return vector_append(&process->workloads, workload);
 }
 
@@ -215,7 +215,7 @@ int services_match_process(Workloads *workloads, Process *process, const Process
         if (r < 0)
                 return r;
 
-        workloads->lists_stale |= process->workloads.n > 0;
+        workloads->table.lists_stale |= process->workloads.n > 0;
         process->workloads.n = 0;
         if (process->gone)
                 return 0;
@@ -322,7 +322,7 @@ int services_gather(Workloads *workloads) {
                 r = settle_service(workloads, service);
         }
         free_ended_workloads(workloads);
-        workloads->lists_stale = r < 0;
+        workloads->table.lists_stale = r < 0;
         return r;
 }
 
@@ -408,7 +408,7 @@ int workloads_list_units(Workloads *workloads, const Strings *also) {
 
         FOREACH(workload, workloads->all)
                 (*workload)->installed = (*workload)->unit_files_read = (*workload)->target_resolved = false;
-        workloads->lists_stale = true;
+        workloads->table.lists_stale = true;
 
         FOREACH(service, workloads->services) {
                 if (!service->rule->match.unit || service->rule->settings.policy == POLICY_DEFAULT)

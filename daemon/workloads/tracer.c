@@ -6,6 +6,7 @@
 #include "workloads/units.h"
 
 #define ANCESTRY_MAX 256
+#define ALIKE_MAX 16
 
 /* The threads that may have created those of one process. */
 typedef struct Creators {
@@ -27,9 +28,14 @@ typedef struct Trace {
 typedef struct Verdict {
         Provenance *provenance;
         bool disputed;
+        /* The masks that we gave them. Those that a cpuset makes look alike part again when it widens. */
+        PackedSet *given[ALIKE_MAX];
+        size_t n_given;
 } Verdict;
 
 static void trace_done(Trace *trace) {
+        FOREACH(provenance, trace->creators.provenances)
+                provenance_unref(*provenance);
         vector_done(&trace->creators.provenances);
         vector_done(&trace->creators.own_masks);
 }
@@ -45,13 +51,16 @@ static int add_donor(Tracer *tracer, const Process *process, Provenance *provena
         return 0;
 }
 
-int tracer_begin(Tracer *tracer) {
+int tracer_gather_donors(Tracer *tracer) {
         if (!tracer->table->lost_events)
                 return 0;
 
         FOREACH(process, tracer->table->processes) {
                 if (add_donor(tracer, *process, (*process)->stored) < 0)
                         return -ENOMEM;
+                FOREACH(provenance, (*process)->departed)
+                        if (add_donor(tracer, *process, *provenance) < 0)
+                                return -ENOMEM;
                 FOREACH(thread, (*process)->threads)
                         if (add_donor(tracer, *process, thread->provenance) < 0)
                                 return -ENOMEM;
@@ -89,8 +98,20 @@ static const StartMask *find_start_masks(const Tracer *tracer, const Process *pr
         return &tracer->start_masks->items[vector_bound(tracer->start_masks, name, compare_start_mask)];
 }
 
+/* Running processes are moved into scopes and the like, but never into another service. */
+static bool may_have_come(const ProcessTable *table, const Process *process) {
+        return table->heard_until > 0 && !endswith(process->cgroup->path, ".service");
+}
+
+/* Whether it may have been started under a drop-in of ours, and have left that unit before it was read. */
+static bool may_have_left_unit(const Tracer *tracer, const Process *process) {
+        return tracer->start_masks->n > 0 && may_have_come(tracer->table, process) &&
+               (process->from_init || was_born_unheard(tracer->table, process));
+}
+
 bool tracer_suspects(const Tracer *tracer, const Process *process) {
-        if (process->threads.n > 0 || process->stored || find_start_masks(tracer, process))
+        if (process->threads.n > 0 || process->stored || find_start_masks(tracer, process) ||
+            may_have_left_unit(tracer, process))
                 return true;
         return tracer->everyone.n > 0 && (process->birth_heard || was_born_unheard(tracer->table, process));
 }
@@ -108,16 +129,41 @@ static bool explains(const Trace *trace, const PackedSet *request, const Thread 
         return mask_shows_as(request, thread->affinity, &trace->allowed) || was_evicted(trace, request, thread);
 }
 
-static void hear(const Thread *thread, Provenance *witness, Verdict *verdict) {
+/* The mask of a drop-in of ours for the process's unit that the thread has, if any. */
+static const StartMask *find_start_mask(const Trace *trace, const Thread *thread) {
+        const StartMasks *masks = trace->tracer->start_masks;
+        const StartMask *first = find_start_masks(trace->tracer, trace->process);
+        /* A cpuset may have evicted it between its start and now. */
+        bool is_new = trace->process->from_init || was_born_unheard(trace->tracer->table, trace->process);
+
+        for (const StartMask *mask = first; mask && mask < masks->items + masks->n && streq(mask->unit, first->unit);
+             mask++)
+                if (mask_shows_as(mask->cpus, thread->affinity, &trace->allowed) ||
+                    (is_new && !packed_empty(mask->cpus) && was_evicted(trace, mask->cpus, thread)))
+                        return mask;
+        return NULL;
+}
+
+static void note_given(PackedSet *given, Verdict *verdict) {
+        for (size_t i = 0; i < verdict->n_given; i++)
+                if (packed_equal(verdict->given[i], given))
+                        return;
+        if (verdict->n_given < ALIKE_MAX)
+                verdict->given[verdict->n_given++] = given;
+        else
+                verdict->disputed = true;
+}
+
+static void hear(Provenance *witness, Verdict *verdict) {
         const Provenance *first = verdict->provenance;
 
+        if (witness->given)
+                note_given(witness->given, verdict);
         if (!first) {
                 verdict->provenance = witness;
                 return;
         }
         verdict->disputed |= witness->doubtful || !packed_equal(first->original, witness->original);
-        /* Two masks that a cpuset makes look alike part again when it widens. */
-        verdict->disputed |= first->given && witness->given && !packed_equal(first->given, witness->given);
 
         /* A wrong guess does the least harm if it leaves the thread more CPUs. */
         if (witness->given &&
@@ -131,7 +177,7 @@ static void hear_history(const Trace *trace, const Thread *thread, Provenance *h
                 if (thread->born_at > 0 && thread->born_at < link->since)
                         continue;
                 if (explains(trace, provenance_request(link), thread)) {
-                        hear(thread, link, verdict);
+                        hear(link, verdict);
                         if (thread->born_at > 0 && link->since > 0)
                                 return;
                 }
@@ -146,7 +192,10 @@ static int add_provenance(Creators *creators, Provenance *provenance) {
         FOREACH(known, creators->provenances)
                 if (*known == provenance)
                         return 0;
-        return vector_append(&creators->provenances, provenance);
+        if (vector_append(&creators->provenances, provenance) < 0)
+                return -ENOMEM;
+        provenance_ref(provenance);
+        return 0;
 }
 
 static int add_own_mask(Creators *creators, const PackedSet *mask) {
@@ -162,6 +211,9 @@ static int add_creators(Creators *creators, const Process *process) {
         if (process->stored_alone)
                 return 0;
 
+        FOREACH(provenance, process->departed)
+                if (add_provenance(creators, *provenance) < 0)
+                        return -ENOMEM;
         FOREACH(thread, process->threads) {
                 if (add_provenance(creators, thread->provenance) < 0)
                         return -ENOMEM;
@@ -172,9 +224,7 @@ static int add_creators(Creators *creators, const Process *process) {
 }
 
 static bool needs_ancestors(const ProcessTable *table, const Process *process) {
-        const Thread *leader = process_find_thread(process, process->pid);
-
-        if (!process->fresh || (leader && leader->inherited))
+        if (!process->fresh || process->inherited)
                 return false;
         return process->birth_heard || was_born_unheard(table, process);
 }
@@ -207,31 +257,62 @@ static int gather_creators(Trace *trace) {
         return 0;
 }
 
+static int leave_in_doubt(const Trace *trace, Thread *thread) {
+        return provenance_push(&thread->provenance, (Provenance){ .original = thread->affinity, .doubtful = true },
+                               &trace->tracer->shared);
+}
+
 /* An orphan is ours if its cgroup had its mask from us. If only others had, it may have left them, or
- * have chosen the mask itself: it is left as it is, and doubted. Nothing moves into another service. */
+ * have chosen the mask itself: it is left as it is, and doubted. */
 static int hear_everyone(const Trace *trace, Thread *thread, Verdict *verdict) {
         Tracer *tracer = trace->tracer;
-        bool may_have_come = tracer->table->heard_until > 0 && !endswith(trace->process->cgroup->path, ".service");
+        bool is_open = may_have_come(tracer->table, trace->process);
         Verdict strangers = {};
 
         FOREACH(donor, tracer->everyone)
                 if (donor->cgroup == trace->process->cgroup)
                         hear_history(trace, thread, donor->provenance, verdict);
-                else if (may_have_come)
+                else if (is_open)
                         hear_history(trace, thread, donor->provenance, &strangers);
 
         if (!strangers.provenance)
                 return 0;
         if (verdict->provenance) {
-                hear(thread, strangers.provenance, verdict);
+                hear(strangers.provenance, verdict);
+                for (size_t i = 0; i < strangers.n_given; i++)
+                        note_given(strangers.given[i], verdict);
                 verdict->disputed |= strangers.disputed;
                 return 0;
         }
         if (!strangers.disputed && !strangers.provenance->doubtful &&
             explains(trace, strangers.provenance->original, thread))
                 return 0;
-        return provenance_push(&thread->provenance, (Provenance){ .original = thread->affinity, .doubtful = true },
-                               &tracer->shared);
+        return leave_in_doubt(trace, thread);
+}
+
+/* Whether a drop-in of ours has the thread's mask: one of its own unit, or of any that it may have left. */
+static bool has_any_start_mask(const Trace *trace, const Thread *thread) {
+        if (!may_have_left_unit(trace->tracer, trace->process))
+                return find_start_mask(trace, thread);
+        FOREACH(mask, *trace->tracer->start_masks)
+                if (!packed_empty(mask->cpus) && explains(trace, mask->cpus, thread))
+                        return true;
+        return false;
+}
+
+/* Where the line of descent breaks off, PID 1 is among the possible creators. */
+static int hear_init(const Trace *trace, Thread *thread, Verdict *verdict) {
+        Set start = trace->tracer->table->cpus.start;
+        bool has_default = set_equal(unpack(thread->affinity), set_and(start, trace->allowed));
+
+        if (verdict->provenance) {
+                verdict->disputed |= !packed_is(verdict->provenance->original, &start) &&
+                                     (has_default || has_any_start_mask(trace, thread));
+                return 0;
+        }
+        if (thread->provenance || has_default || find_start_mask(trace, thread) || !has_any_start_mask(trace, thread))
+                return 0;
+        return leave_in_doubt(trace, thread);
 }
 
 static int hear_creators(Trace *trace, Thread *thread, Verdict *verdict) {
@@ -242,11 +323,12 @@ static int hear_creators(Trace *trace, Thread *thread, Verdict *verdict) {
                 return r;
         FOREACH(provenance, creators->provenances)
                 hear_history(trace, thread, *provenance, verdict);
-        if (creators->unknown) {
-                r = hear_everyone(trace, thread, verdict);
-                if (r < 0)
-                        return r;
-        }
+        r = creators->unknown ? hear_everyone(trace, thread, verdict) : 0;
+        if (r < 0)
+                return r;
+        r = creators->unknown || trace->process->from_init ? hear_init(trace, thread, verdict) : 0;
+        if (r < 0)
+                return r;
 
         if (verdict->provenance && !explains(trace, verdict->provenance->original, thread))
                 FOREACH(mask, creators->own_masks)
@@ -254,10 +336,33 @@ static int hear_creators(Trace *trace, Thread *thread, Verdict *verdict) {
         return 0;
 }
 
+static int accept_verdict(const Trace *trace, Thread *thread, const Verdict *verdict) {
+        _cleanup_(provenance_unrefp) Provenance *accepted = NULL;
+        Provenance values = *verdict->provenance;
+        int r = 0;
+
+        values.doubtful = true;
+        if (verdict->disputed && !verdict->provenance->doubtful)
+                r = provenance_new(&values, &accepted);
+        else
+                accepted = provenance_ref(verdict->provenance);
+        if (r < 0)
+                return r;
+
+        for (size_t i = 0; i < verdict->n_given; i++) {
+                Provenance other = { .alike = true, .original = values.original, .given = verdict->given[i] };
+
+                r = packed_equal(other.given, values.given) ? 0 : provenance_push(&accepted, other, &trace->tracer->shared);
+                if (r < 0)
+                        return r;
+        }
+        provenance_assign(&thread->provenance, accepted);
+        return 0;
+}
+
 /* Finds the provenance that explains the mask which a new thread has. */
 static int trace_thread(Trace *trace, Thread *thread) {
         Verdict verdict = {};
-        Provenance *doubted, values;
         int r;
 
         if (thread->inherited)
@@ -268,24 +373,12 @@ static int trace_thread(Trace *trace, Thread *thread) {
                         return r;
         }
 
-        if (!verdict.provenance) {
-                /* It has nothing to come back to from a move that was made after its birth. */
-                while (thread->provenance && thread->born_at > 0 && thread->born_at < thread->provenance->since)
-                        provenance_assign(&thread->provenance, thread->provenance->earlier);
-                return 0;
-        }
-        if (!verdict.disputed || verdict.provenance->doubtful) {
-                provenance_assign(&thread->provenance, verdict.provenance);
-                return 0;
-        }
+        if (verdict.provenance)
+                return accept_verdict(trace, thread, &verdict);
 
-        values = *verdict.provenance;
-        values.doubtful = true;
-        r = provenance_new(&values, &doubted);
-        if (r < 0)
-                return r;
-        provenance_unref(thread->provenance);
-        thread->provenance = doubted;
+        /* It has nothing to come back to from a move that was made after its birth. */
+        while (thread->provenance && thread->born_at > 0 && thread->born_at < thread->provenance->since)
+                provenance_assign(&thread->provenance, thread->provenance->earlier);
         return 0;
 }
 
@@ -293,18 +386,14 @@ static int trace_thread(Trace *trace, Thread *thread) {
 static int adopt_start_mask(const Trace *trace, Thread *thread) {
         _cleanup_free_ PackedSet *original = NULL;
         Tracer *tracer = trace->tracer;
-        const StartMask *first = find_start_masks(tracer, trace->process);
-        const StartMask *end = first ? tracer->start_masks->items + tracer->start_masks->n : NULL;
+        const StartMask *mask = find_start_mask(trace, thread);
 
-        for (const StartMask *mask = first; mask != end && streq(mask->unit, first->unit); mask++) {
-                if (!mask_shows_as(mask->cpus, thread->affinity, &trace->allowed))
-                        continue;
-                if (packed_store(&original, tracer->table->cpus.start) < 0)
-                        return -ENOMEM;
-                return provenance_push(&thread->provenance, (Provenance){ .original = original, .given = mask->cpus },
-                                       &tracer->shared);
-        }
-        return 0;
+        if (!mask)
+                return 0;
+        if (packed_store(&original, tracer->table->cpus.start) < 0)
+                return -ENOMEM;
+        return provenance_push(&thread->provenance, (Provenance){ .original = original, .given = mask->cpus },
+                               &tracer->shared);
 }
 
 static bool has_given_mask(const Trace *trace, Thread *thread) {
@@ -349,12 +438,22 @@ static int forget_if_reset(const Trace *trace, Thread *thread) {
                                &trace->tracer->shared);
 }
 
+/* Drops those of the masks that looked alike which the thread now turns out not to have. */
+static void tell_apart(const Trace *trace, Thread *thread) {
+        for (Provenance *link = thread->provenance; link; link = link->alike ? link->earlier : NULL)
+                if (link->given && explains(trace, link->given, thread)) {
+                        provenance_assign(&thread->provenance, link);
+                        return;
+                }
+}
+
 static int settle_owner(const Trace *trace, Thread *thread) {
         const CpuDefaults *cpus = &trace->tracer->table->cpus;
         /* The state file names the threads that had chosen their CPUs before there was a drop-in. */
         bool may_be_started = thread->changed && (thread->traced || thread->owner != MASK_PINNED);
         int r;
 
+        tell_apart(trace, thread);
         if (may_be_started && !has_given_mask(trace, thread)) {
                 r = adopt_start_mask(trace, thread);
                 if (r < 0)
@@ -401,8 +500,26 @@ static int classify_thread(Trace *trace, Thread *thread) {
         return 0;
 }
 
+/* A thread that executes a program ends all others, and goes on under the leader's number and start time. */
+static bool may_have_new_leader(const ProcessTable *table, const Process *process) {
+        bool had_others = process->stored || process->departed.n > 0;
+
+        if (!table->lost_events || process->stored_alone)
+                return false;
+        FOREACH(thread, process->threads) {
+                if (thread->tid != process->pid && !thread->exited && thread->start < table->heard_until)
+                        return false;
+                had_others |= thread->exited;
+        }
+        return had_others;
+}
+
 int tracer_classify(Tracer *tracer, Process *process) {
         _cleanup_(trace_done) Trace trace = { tracer, process, process_allowed_cpus(tracer->table, process) };
+        Thread *leader = process_find_thread(process, process->pid);
+
+        if (leader && !leader->exited && may_have_new_leader(tracer->table, process))
+                thread_trace_again(leader, 0);
 
         /* Those whose provenance is known come first, since the others may go by them. */
         for (int known = true; known >= false; known--)

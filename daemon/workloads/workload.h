@@ -54,7 +54,7 @@ void workload_forget_measurements(Workload *workload);
 /* UINT64_MAX if the memory of these processes has not been read. */
 usec_t workload_usage_age(const Workload *workload, usec_t time);
 void workload_take_usage(Workload *workload, MemoryUsage *usage, usec_t time, usec_t cost);
-/* Returns whether that is news. */
+/* Returns whether it was not known. */
 bool workload_note_blocked(Workload *workload, pid_t pid);
 /* The oldest process comes first. */
 int workload_list_pids(const Workload *workload, Pids *ret);

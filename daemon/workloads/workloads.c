@@ -3,6 +3,7 @@
 
 #include "workloads/workloads.h"
 #include "kernel/files.h"
+#include "workloads/match.h"
 #include "workloads/services.h"
 
 #define ANCESTRY_MAX 256
@@ -27,7 +28,7 @@ void workloads_take_table(Workloads *workloads, ProcessTable *table) {
                 (*workload)->processes.n = 0;
         process_table_done(&workloads->table);
         workloads->table = TAKE_STRUCT(*table);
-        workloads->finder.overflowed = workloads->lists_stale = true;
+        workloads->finder.overflowed = workloads->table.lists_stale = true;
 }
 
 int workloads_entrust(Workloads *workloads, pid_t pid) {
@@ -48,7 +49,7 @@ static int read_cpu_defaults(const Host *host, CpuDefaults *cpus) {
         Set scheduled, init;
         int r;
 
-        /* Masks are about to be read, and the news of a CPU's going may still be on its way. */
+        /* Masks are about to be read, and the event of a CPU's going may still be on its way. */
         cpus->possible = host->topology.possible;
         cpus->online = host->topology.online;
         r = kernel_read_list(host->kernel, &cpus->online, "sys/devices/system/cpu/online");
@@ -85,14 +86,40 @@ static bool needs_every_exec(const Workloads *workloads) {
         return false;
 }
 
-static int mark_for_interval(Workloads *workloads) {
-        FOREACH(slot, workloads->all) {
-                const Workload *workload = *slot;
-                int r;
+/* A move between cgroups raises no event, so this marks both those that have come and those that have left. */
+static int mark_migrants(Workloads *workloads, const Workload *workload) {
+        int r = workload->shares_key
+                        ? 0
+                        : finder_mark_cgroups(&workloads->table, workloads->kernel, workload->cgroup, NULL, NULL);
 
-                if (!workload->cgroup || workload->rule->lineage || workload->shares_key)
-                        continue;
-                r = finder_mark_cgroups(&workloads->table, workloads->kernel, workload->cgroup, NULL, NULL);
+        if (r < 0)
+                return r;
+        FOREACH(process, workload->processes)
+                (*process)->stale |= (*process)->listed_in != workloads->table.n_refreshes;
+        return 0;
+}
+
+static int mark_in_service(Workloads *workloads, const Service *service) {
+        char path[PATH_MAX];
+
+        if (service->rule->lineage)
+                return 0;
+        if (!service_is_running(service) && rule_cgroup_path(service->rule, path))
+                return finder_mark_cgroups(&workloads->table, workloads->kernel, path, NULL, NULL);
+
+        FOREACH(workload, service->workloads) {
+                int r = (*workload)->cgroup ? mark_migrants(workloads, *workload) : 0;
+
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static int mark_for_interval(Workloads *workloads) {
+        FOREACH(service, workloads->services) {
+                int r = mark_in_service(workloads, service);
+
                 if (r < 0)
                         return r;
         }
@@ -205,7 +232,7 @@ static int follow_process(Workloads *workloads, Tracer *tracer, Process *process
         r = process->stale ? follow_threads(workloads, tracer, process) : 0;
         if (r < 0)
                 return r;
-        workloads->lists_stale |= process->workloads.n > 0 && !process_matters(process);
+        workloads->table.lists_stale |= process->workloads.n > 0 && !process_matters(process);
         return 0;
 }
 
@@ -214,10 +241,13 @@ static int follow_processes(Workloads *workloads, const StartMasks *start_masks,
         _cleanup_(tracer_done) Tracer tracer = { &workloads->table, start_masks, time };
         int r;
 
+        r = tracer_gather_donors(&tracer);
+        if (r < 0)
+                return r;
         r = read_processes(workloads);
         if (r < 0)
                 return r;
-        r = tracer_begin(&tracer);
+        r = tracer_gather_donors(&tracer);
         if (r < 0)
                 return r;
 
@@ -239,6 +269,8 @@ static int refresh(Workloads *workloads, ProcessScan scan, const StartMasks *sta
         r = mark_processes(workloads, scan);
         if (r < 0)
                 return r;
+        if (table->lost_events)
+                descent_note_loss(table);
         n_reset = follow_processes(workloads, start_masks, time);
         if (n_reset < 0)
                 return n_reset;
@@ -251,8 +283,8 @@ static int refresh(Workloads *workloads, ProcessScan scan, const StartMasks *sta
                 table->lost_events = false;
         }
 
-        *changed |= workloads->lists_stale;
-        r = workloads->lists_stale ? services_gather(workloads) : 0;
+        *changed |= workloads->table.lists_stale;
+        r = workloads->table.lists_stale ? services_gather(workloads) : 0;
         if (r < 0)
                 return r;
         process_table_prune(table);
@@ -268,7 +300,7 @@ int workloads_refresh(Workloads *workloads, const Host *host, ProcessScan scan, 
         if (r < 0)
                 return r;
         if (!wanted)
-                return TAKE(workloads->lists_stale, false);
+                return TAKE(workloads->table.lists_stale, false);
 
         workloads->finder.follows_execs = needs_every_exec(workloads);
         r = read_cpu_defaults(host, &workloads->table.cpus);

@@ -25,7 +25,6 @@ typedef struct Workloads {
         uint64_t last_serial;
         ProcessTable table;
         ProcessFinder finder;
-        bool lists_stale; /* Workload.processes has to be made again. */
 } Workloads;
 
 #define WORKLOADS_CLOSED ((Workloads){ .finder = PROCESS_FINDER_CLOSED })

@@ -389,3 +389,28 @@ def test_threads_are_restored_from_the_first_state_format(programs, host, proces
             {"tid": own, "start": starts[own], "pinned": True, "given": None, "original": None}]}]}))
     programs.oneshot(host.root, "--revert")
     assert processes.affinities(main, forced, own) == [ALL, "2", NODE_1]
+
+
+@pytest.mark.parametrize("events", ["heard", "lost"])
+def test_a_stranger_takes_the_pid_of_a_matched_process(programs, processes, start, events):
+    main, shell = processes.start("server", UNIT), processes.start("sh", ELSEWHERE)
+    worker = processes.fork(main)
+    daemon = start(f"{FAST}[service x]\nnear = eth1", MALLOC_PERTURB_="165")
+    processes.wait_until_on(NODE_1, main, worker)
+    with programs.frozen(daemon), processes.events.lost() if events == "lost" else nullcontext():
+        processes.exit(worker)
+        processes.next_pid = worker
+        processes.start("other", ELSEWHERE, parent=shell)
+    programs.wait_for_service("x", pids=[main])
+    assert processes.affinity(worker) == ALL
+
+
+def test_moves_between_cgroups_do_not_wait_for_the_sweeps(processes, start):
+    """The sweeps would take minutes to come to either process."""
+    leaver = processes.fork(processes.start("server", UNIT, threads=["worker"] * 10000))
+    joiner = [processes.start("other", ELSEWHERE) for _ in range(2400)][1200]
+    start("[service x]\nnear = eth1\n[service app]\ncgroup = /app\nnear = eth0\n[daemon]\ninterval = 1s")
+    processes.wait_until_on(NODE_1, leaver)
+    processes.move(leaver, ELSEWHERE)
+    processes.move(joiner, "/app")
+    wait_for(lambda: (processes.affinity(leaver), processes.affinity(joiner)) == (ALL, NODE_0))

@@ -164,3 +164,27 @@ def test_the_network_lock_holds_up_only_routes_and_steering(programs, host, proc
         programs.stop(daemon)
     programs.oneshot(host.root, "--revert")
     assert not mask_cpus(host.read(XPS)) and processes.affinities(routed, web) == [ALL, ALL]
+
+
+def test_a_one_shot_run_fails_for_what_it_could_not_wait_for(programs, host):
+    host.write("etc/numatune.conf", "[device eth1]\nxps = yes")
+    with host.network_locked():
+        assert "waits for the kernel's network lock" in programs.oneshot(host.root, status=1)
+    assert not mask_cpus(host.read(XPS)) and host.used("eth1") <= host.nodes[1]
+
+
+def test_a_revert_follows_a_rename_and_holds_up_no_other_command(programs, host):
+    host.write("etc/numatune.conf", f"{FAST}[device driver:i40e]\nxps = yes")
+    programs.start(host.root)
+    wait_for(lambda: mask_cpus(host.read(XPS)))
+    with host.network_locked():
+        revert = programs.spawn(programs.ctl, "revert", log="revert.log")
+        wait_for(lambda: json.loads(host.read("run/numatune/state.json"))["paused"])
+        programs.ask("reload")
+        assert revert.poll() is None
+
+        folder = f"{host.paths['eth1']}/net"
+        (host.root / folder / "eth1").rename(host.root / folder / "lan1")
+        (host.root / "sys/class/net/eth1").unlink()
+        host.link("sys/class/net/lan1", f"{folder}/lan1")
+    assert revert.wait(30) == 0 and not mask_cpus(host.read(XPS.replace("eth1", "lan1")))

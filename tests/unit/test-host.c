@@ -4,6 +4,7 @@
 #include "host/interrupts.h"
 #include "host/queues.h"
 #include "kernel/live.h"
+#include "plan/domain.h"
 #include "test.h"
 #include "tree.h"
 #include "workloads/cgroup.h"
@@ -163,9 +164,9 @@ static void test_sockets_may_have_any_number(void **state) {
         put_sockets(*state);
         assert_int_equal(topology_read(*state, &topology), 0);
         assert_int_equal(topology.cpus[3].package, 8442);
-        assert_set(topology_sockets_of(&topology, set_of(0)), "0-1");
-        assert_set(topology_sockets_of(&topology, set_of(3)), "2-3");
-        assert_set(topology_sockets_of(&topology, fixture_set("1-2")), "0-3");
+        assert_set(domains_around(&topology, DOMAIN_SOCKET, set_of(0)), "0-1");
+        assert_set(domains_around(&topology, DOMAIN_SOCKET, set_of(3)), "2-3");
+        assert_set(domains_around(&topology, DOMAIN_SOCKET, fixture_set("1-2")), "0-3");
 }
 
 static void test_the_topology_is_whole_or_fails_when_descriptors_are_short(void **state) {

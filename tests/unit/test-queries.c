@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the Host asks, remembers and carries over, on a tree with two nodes, a NIC and a disk. */
 
+#include "apply/steering-files.h"
 #include "host/target.h"
 #include "test.h"
 #include "tree.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "base/affinity.h"
+#include "base/memory-policy.h"
 
 const char *memory_policy_name(MemoryPolicy policy) {
         static const char *const names[] = {
