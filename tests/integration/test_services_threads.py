@@ -332,7 +332,7 @@ def test_a_reused_pid_is_not_given_its_forerunners_original(programs, host, proc
     programs.stop(daemon, signal.SIGKILL)
     processes.exit(old)
     processes.next_pid = old
-    new = processes.start("main", ELSEWHERE, allowed=NODE_1)
+    new = processes.start("main", "/system.slice/y.service", allowed=NODE_1)
     programs.oneshot(host.root, "--revert")
     assert (new, processes.affinity(new)) == (old, NODE_1)
 
