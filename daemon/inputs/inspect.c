@@ -27,7 +27,7 @@ static Window window_advance(size_t *position, size_t length, size_t n) {
 }
 
 static bool window_has(const Window *window, size_t index) {
-        return (index + window->n - window->first) % window->n < window->length;
+        return window->n > 0 && (index + window->n - window->first) % window->n < window->length;
 }
 
 int inspect_affinity(Inputs *inputs, Irq *irq) {

@@ -238,6 +238,7 @@ int build_services(const Builder *builder) {
         int r;
 
         FOREACH(service, builder->plan->services) {
+                assert(service->workload->rule);
                 if (service->standby)
                         continue;
                 /* An idle rule is reported once, with its first workload. */

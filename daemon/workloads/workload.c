@@ -190,16 +190,16 @@ bool workload_note_blocked(Workload *workload, pid_t pid) {
 }
 
 int workload_list_pids(const Workload *workload, Pids *ret) {
-        const Process *oldest = NULL;
+        size_t oldest = 0;
 
-        FOREACH(process, workload->processes)
-                if (!oldest || (*process)->start < oldest->start)
-                        oldest = *process;
-        if (oldest && vector_append(ret, oldest->pid) < 0)
-                return -ENOMEM;
-        FOREACH(process, workload->processes)
-                if (*process != oldest && vector_append(ret, (*process)->pid) < 0)
+        for (size_t i = 0; i < workload->processes.n; i++) {
+                if (vector_append(ret, workload->processes.items[i]->pid) < 0)
                         return -ENOMEM;
+                if (workload->processes.items[i]->start < workload->processes.items[oldest]->start)
+                        oldest = i;
+        }
+        if (oldest > 0)
+                SWAP(ret->items[0], ret->items[oldest]);
         return 0;
 }
 
