@@ -123,6 +123,10 @@ static int set_cpus(Ctl *ctl, const ServicePlan *service, char **options) {
         if (r < 0)
                 return log_error_errno(r, "Cannot move to CPUs %s", SET_LIST(cpus));
 
+        /* The daemon sees only what a cpuset leaves of the request, and would not know the rest when that widens. */
+        if (taken && self_get_affinity(&after) >= 0 && !set_equal(after, cpus))
+                (void) self_set_affinity(&after);
+
         /* The daemon is paused or held back, and would take our move for the program's own pinning. */
         if (taken && !set_equal(cpus, before) && !hand_to_daemon(ctl, options))
                 log_warning("Warning: numad-tune has not taken over CPUs %s, so it will neither move nor revert them.",

@@ -12,7 +12,7 @@ layers = [
           'tree.c', 'tree-affinity.c', 'tree-events.c', 'tree-network.c', 'tree-pages.c']],
         ['rules', [inih],
          ['builder.c', 'id-list.c', 'key.c', 'mistakes.c', 'options.c', 'parser.c', 'rule.c', 'rules.c',
-          'selector.c', 'settings.c', 'textfile.c', 'value.c', 'write-monitor.c']],
+          'selector.c', 'settings.c', 'textfile.c', 'value.c', 'words.c', 'write-monitor.c']],
         ['host', [hwloc],
          ['host.c', 'interrupts.c', 'inventory.c', 'isolation.c', 'load.c', 'lookup.c', 'memory.c', 'query.c',
           'queue-maps.c', 'queues.c', 'selectors.c', 'served.c', 'stack.c', 'steering.c', 'steering-setting.c',

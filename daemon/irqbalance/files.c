@@ -3,6 +3,7 @@
 #include "rules/limits.h"
 #include "rules/textfile.h"
 #include "rules/value.h"
+#include "rules/words.h"
 
 #define MISSPELLING_MAX 2 /* keystrokes */
 

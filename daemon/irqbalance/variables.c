@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "irqbalance/variables.h"
 #include "host/isolation.h"
-#include "rules/textfile.h"
+#include "rules/words.h"
 
 static const char *const variable_names[N_VARIABLES] = {
         [VARIABLE_MASK] = "IRQBALANCE_BANNED_CPUS",

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "rules/options.h"
 #include "rules/limits.h"
-#include "rules/textfile.h"
+#include "rules/words.h"
 
 static const struct {
         char letter;

@@ -8,7 +8,7 @@
 #include "rules/builder.h"
 #include "rules/limits.h"
 #include "rules/parser.h"
-#include "rules/textfile.h"
+#include "rules/words.h"
 
 typedef struct Parser {
         RuleSet *set;

@@ -15,10 +15,3 @@ int textfile_clean(char *text, size_t size, const char *path, Mistakes *mistakes
 
 /* The paths of what is in a folder, sorted, and without dot files. */
 int folder_list(const char *folder, Strings *ret);
-
-/* Cuts off a comment that follows a value. */
-void cut_comment(char *line);
-/* Strips blanks, and one pair of quotes around the whole. NULL if an opening quote is not closed. */
-char *unquote(char *text);
-/* Splits at blanks, as a shell would. */
-int split_words(const char *text, Strings *ret, Reason *why);
