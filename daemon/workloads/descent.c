@@ -127,9 +127,7 @@ bool mask_shows_as(const PackedSet *request, const PackedSet *affinity, const Se
         return packed_is(affinity, &shown);
 }
 
-/* The kernel shows a mask without the CPUs that are offline or outside the cpuset. A thread that has all
- * that it may have is taken not to have asked for less, so that it grows with its cpuset after a revert. */
-static Set infer_request(const ProcessTable *table, const Process *process, const Thread *thread) {
+Set thread_infer_request(const ProcessTable *table, const Process *process, const Thread *thread) {
         const CpuDefaults *cpus = &table->cpus;
         Set allowed = process_allowed_cpus(table, process), affinity = unpack(thread->affinity);
 
@@ -143,7 +141,7 @@ static int push_move(ProcessTable *table, const Process *process, Thread *thread
                      Provenance **shared) {
         _cleanup_free_ PackedSet *own = NULL;
 
-        if (!values.original && packed_store(&own, infer_request(table, process, thread)) < 0)
+        if (!values.original && packed_store(&own, thread_infer_request(table, process, thread)) < 0)
                 return -ENOMEM;
         values.original = values.original ?: own;
         table->n_stored_changes++;

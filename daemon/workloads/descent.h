@@ -56,6 +56,9 @@ void descent_clear_doubts(ProcessTable *table);
 
 /* Whether the kernel shows `affinity` for a thread that asked for `request` and may have `allowed`. */
 bool mask_shows_as(const PackedSet *request, const PackedSet *affinity, const Set *allowed);
+/* The kernel shows a mask without the CPUs that are offline or outside the cpuset. A thread that has all
+ * that it may have is taken not to have asked for less, so that it grows with its cpuset after a revert. */
+Set thread_infer_request(const ProcessTable *table, const Process *process, const Thread *thread);
 
 /* A move is announced before it is made, so that the state file knows of it first, and is then confirmed or
  * withdrawn. `values` needs no original, and with nothing given it releases the thread. `*shared` is as in

@@ -69,9 +69,13 @@ static void process_done(Process *process) {
 
 /* Makes the entry that of another process with the same number. */
 static void process_reset(ProcessTable *table, Process *process) {
+        bool entrusted = process->entrusted;
+
         table->lists_stale |= process->workloads.n > 0;
         process_done(process);
         *process = (Process){ .pid = process->pid, .fresh = true, .stale = true, .relist = true, .unmatched = true };
+        /* Whoever has just asked to be placed is the one that has the number now. */
+        process->entrusted = entrusted;
 }
 
 static void cgroup_free(Cgroup *cgroup) {

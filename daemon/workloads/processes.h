@@ -66,12 +66,12 @@ typedef struct Process {
 
         bool fresh; /* No refresh has dealt with it yet. */
         bool birth_heard;
-        bool inherited;   /* Its first thread got the provenance of the thread that forked it. */
-        bool from_init;   /* PID 1 has started it, or an ancestor of it, since the last refresh. */
-        bool stale;       /* It is to be read, with its stale threads. */
-        bool relist;      /* All of its threads are to be listed and read. */
-        bool unmatched;   /* It is to be held against the rules. */
-        bool entrusted;   /* See workloads_entrust(). */
+        bool inherited; /* Its first thread got the provenance of the thread that forked it. */
+        bool from_init; /* PID 1 has started it, or an ancestor of it, since the last refresh. */
+        bool stale;     /* It is to be read, with its stale threads. */
+        bool relist;    /* All of its threads are to be listed and read. */
+        bool unmatched; /* It is to be held against the rules. */
+        bool entrusted; /* See workloads_entrust(). */
         bool leader_exited;
         bool gone;
         uint64_t visited_in; /* The last refresh that came by. */

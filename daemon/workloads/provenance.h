@@ -17,8 +17,8 @@ typedef struct Provenance Provenance;
 
 struct Provenance {
         unsigned n_refs;
-        bool doubtful;       /* Descent did not settle the original, so it is a guess. */
-        bool alike; /* A cpuset hides whether the thread has this one or `earlier`, which has the same original. */
+        bool doubtful; /* Descent did not settle the original, so it is a guess. */
+        bool alike;    /* A cpuset hides whether the thread has this one or `earlier`, which has the same original. */
         PackedSet *original; /* What the thread would have asked the kernel for without numatune. */
         PackedSet *given;    /* NULL once it has its original again. */
         usec_t since;

@@ -33,6 +33,11 @@ typedef struct Verdict {
         size_t n_given;
 } Verdict;
 
+typedef struct StartMaskRange {
+        const StartMask *items;
+        size_t n;
+} StartMaskRange;
+
 static void trace_done(Trace *trace) {
         FOREACH(provenance, trace->creators.provenances)
                 provenance_unref(*provenance);
@@ -84,18 +89,23 @@ static int compare_start_mask(const void *unit, const void *mask) {
         return strcmp(unit, ((const StartMask *) mask)->unit);
 }
 
-/* Returns the first of the unit's masks, which stand together. An instance falls back on its template. */
-static const StartMask *find_start_masks(const Tracer *tracer, const Process *process) {
+static StartMaskRange start_masks_of(const StartMasks *masks, const char *unit) {
+        size_t first = vector_bound(masks, unit, compare_start_mask), end = first;
+
+        while (end < masks->n && streq(masks->items[end].unit, unit))
+                end++;
+        return (StartMaskRange){ end > first ? &masks->items[first] : NULL, end - first };
+}
+
+/* An instance falls back on its template. */
+static StartMaskRange find_start_masks(const Tracer *tracer, const Process *process) {
         char unit[NAME_MAX + 1], template[NAME_MAX + 1];
-        const char *name = unit;
+        StartMaskRange own;
 
         if (tracer->start_masks->n == 0 || !cgroup_innermost_unit(process->cgroup->path, unit))
-                return NULL;
-        if (!vector_find(tracer->start_masks, unit, compare_start_mask) && unit_template(unit, template))
-                name = template;
-        if (!vector_find(tracer->start_masks, name, compare_start_mask))
-                return NULL;
-        return &tracer->start_masks->items[vector_bound(tracer->start_masks, name, compare_start_mask)];
+                return (StartMaskRange){};
+        own = start_masks_of(tracer->start_masks, unit);
+        return own.n == 0 && unit_template(unit, template) ? start_masks_of(tracer->start_masks, template) : own;
 }
 
 /* Running processes are moved into scopes and the like, but never into another service. */
@@ -110,7 +120,7 @@ static bool may_have_left_unit(const Tracer *tracer, const Process *process) {
 }
 
 bool tracer_suspects(const Tracer *tracer, const Process *process) {
-        if (process->threads.n > 0 || process->stored || find_start_masks(tracer, process) ||
+        if (process->threads.n > 0 || process->stored || find_start_masks(tracer, process).n > 0 ||
             may_have_left_unit(tracer, process))
                 return true;
         return tracer->everyone.n > 0 && (process->birth_heard || was_born_unheard(tracer->table, process));
@@ -129,19 +139,31 @@ static bool explains(const Trace *trace, const PackedSet *request, const Thread 
         return mask_shows_as(request, thread->affinity, &trace->allowed) || was_evicted(trace, request, thread);
 }
 
-/* The mask of a drop-in of ours for the process's unit that the thread has, if any. */
-static const StartMask *find_start_mask(const Trace *trace, const Thread *thread) {
-        const StartMasks *masks = trace->tracer->start_masks;
-        const StartMask *first = find_start_masks(trace->tracer, trace->process);
-        /* A cpuset may have evicted it between its start and now. */
+static bool explains_start(const Trace *trace, const StartMask *mask, const Thread *thread) {
+        /* A cpuset may have evicted a new process between its start and now. */
         bool is_new = trace->process->from_init || was_born_unheard(trace->tracer->table, trace->process);
 
-        for (const StartMask *mask = first; mask && mask < masks->items + masks->n && streq(mask->unit, first->unit);
-             mask++)
-                if (mask_shows_as(mask->cpus, thread->affinity, &trace->allowed) ||
-                    (is_new && !packed_empty(mask->cpus) && was_evicted(trace, mask->cpus, thread)))
-                        return mask;
-        return NULL;
+        if (packed_empty(mask->cpus))
+                return false;
+        return is_new ? explains(trace, mask->cpus, thread)
+                      : mask_shows_as(mask->cpus, thread->affinity, &trace->allowed);
+}
+
+/* A unit that PID 1 has started under a drop-in of ours has our CPUs without a move. Returns 1 if it has. */
+static int adopt_start_mask(const Trace *trace, StartMaskRange masks, Thread *thread) {
+        _cleanup_free_ PackedSet *original = NULL;
+        Tracer *tracer = trace->tracer;
+
+        FOREACH(mask, masks) {
+                if (!explains_start(trace, mask, thread))
+                        continue;
+                if (packed_store(&original, tracer->table->cpus.start) < 0 ||
+                    provenance_push(&thread->provenance, (Provenance){ .original = original, .given = mask->cpus },
+                                    &tracer->shared) < 0)
+                        return -ENOMEM;
+                return 1;
+        }
+        return 0;
 }
 
 static void note_given(PackedSet *given, Verdict *verdict) {
@@ -257,6 +279,12 @@ static int gather_creators(Trace *trace) {
         return 0;
 }
 
+/* A thread that is on the right CPUs whoever made it may still have a request of ours behind its cpuset. It is then
+ * taken for ours, because a release changes nothing if it is not. */
+static bool may_hide_request(const Trace *trace) {
+        return trace->tracer->table->cpus.keeps_requests && trace->process->cgroup->cpuset;
+}
+
 static int leave_in_doubt(const Trace *trace, Thread *thread) {
         return provenance_push(&thread->provenance, (Provenance){ .original = thread->affinity, .doubtful = true },
                                &trace->tracer->shared);
@@ -284,35 +312,42 @@ static int hear_everyone(const Trace *trace, Thread *thread, Verdict *verdict) {
                 verdict->disputed |= strangers.disputed;
                 return 0;
         }
-        if (!strangers.disputed && !strangers.provenance->doubtful &&
-            explains(trace, strangers.provenance->original, thread))
-                return 0;
-        return leave_in_doubt(trace, thread);
+        if (strangers.disputed || strangers.provenance->doubtful ||
+            !explains(trace, strangers.provenance->original, thread))
+                return leave_in_doubt(trace, thread);
+
+        if (may_hide_request(trace))
+                *verdict = strangers;
+        return 0;
 }
 
-/* Whether a drop-in of ours has the thread's mask: one of its own unit, or of any that it may have left. */
-static bool has_any_start_mask(const Trace *trace, const Thread *thread) {
-        if (!may_have_left_unit(trace->tracer, trace->process))
-                return find_start_mask(trace, thread);
-        FOREACH(mask, *trace->tracer->start_masks)
-                if (!packed_empty(mask->cpus) && explains(trace, mask->cpus, thread))
-                        return true;
-        return false;
-}
-
-/* Where the line of descent breaks off, PID 1 is among the possible creators. */
+/* Where the line of descent breaks off, PID 1 is among the possible creators, with or without a drop-in of ours. */
 static int hear_init(const Trace *trace, Thread *thread, Verdict *verdict) {
-        Set start = trace->tracer->table->cpus.start;
-        bool has_default = set_equal(unpack(thread->affinity), set_and(start, trace->allowed));
+        const Tracer *tracer = trace->tracer;
+        const Set *start = &tracer->table->cpus.start;
+        bool has_default = set_equal(unpack(thread->affinity), set_and(*start, trace->allowed)), started = false;
+        StartMaskRange own = find_start_masks(tracer, trace->process), masks = own;
+        int r;
 
-        if (verdict->provenance) {
-                verdict->disputed |= !packed_is(verdict->provenance->original, &start) &&
-                                     (has_default || has_any_start_mask(trace, thread));
-                return 0;
-        }
-        if (thread->provenance || has_default || find_start_mask(trace, thread) || !has_any_start_mask(trace, thread))
-                return 0;
-        return leave_in_doubt(trace, thread);
+        if (may_have_left_unit(tracer, trace->process))
+                masks = (StartMaskRange){ tracer->start_masks->items, tracer->start_masks->n };
+        r = verdict->provenance ? 0
+                                : adopt_start_mask(trace, has_default && may_hide_request(trace) ? masks : own, thread);
+        if (r < 0)
+                return r;
+        if (r > 0)
+                hear(thread->provenance, verdict);
+
+        FOREACH(mask, masks)
+                if (explains_start(trace, mask, thread)) {
+                        note_given(mask->cpus, verdict);
+                        started = true;
+                }
+
+        if (!verdict->provenance)
+                return started && !has_default ? leave_in_doubt(trace, thread) : 0;
+        verdict->disputed |= (started || has_default) && !packed_is(verdict->provenance->original, start);
+        return 0;
 }
 
 static int hear_creators(Trace *trace, Thread *thread, Verdict *verdict) {
@@ -352,7 +387,8 @@ static int accept_verdict(const Trace *trace, Thread *thread, const Verdict *ver
         for (size_t i = 0; i < verdict->n_given; i++) {
                 Provenance other = { .alike = true, .original = values.original, .given = verdict->given[i] };
 
-                r = packed_equal(other.given, values.given) ? 0 : provenance_push(&accepted, other, &trace->tracer->shared);
+                r = packed_equal(other.given, values.given) ? 0
+                                                            : provenance_push(&accepted, other, &trace->tracer->shared);
                 if (r < 0)
                         return r;
         }
@@ -380,20 +416,6 @@ static int trace_thread(Trace *trace, Thread *thread) {
         while (thread->provenance && thread->born_at > 0 && thread->born_at < thread->provenance->since)
                 provenance_assign(&thread->provenance, thread->provenance->earlier);
         return 0;
-}
-
-/* A unit that PID 1 has started under a drop-in of ours has our CPUs without a move. */
-static int adopt_start_mask(const Trace *trace, Thread *thread) {
-        _cleanup_free_ PackedSet *original = NULL;
-        Tracer *tracer = trace->tracer;
-        const StartMask *mask = find_start_mask(trace, thread);
-
-        if (!mask)
-                return 0;
-        if (packed_store(&original, tracer->table->cpus.start) < 0)
-                return -ENOMEM;
-        return provenance_push(&thread->provenance, (Provenance){ .original = original, .given = mask->cpus },
-                               &tracer->shared);
 }
 
 static bool has_given_mask(const Trace *trace, Thread *thread) {
@@ -430,12 +452,16 @@ static int doubt_if_overwritten(const Trace *trace, Thread *thread) {
 
 /* A thread that has been given everything again will not be coming back to our mask. */
 static int forget_if_reset(const Trace *trace, Thread *thread) {
+        _cleanup_free_ PackedSet *original = NULL;
+        Tracer *tracer = trace->tracer;
+
         if (!thread->provenance || !thread->provenance->given ||
             (thread->owner == MASK_PINNED && !packed_is(thread->affinity, &trace->allowed)))
                 return 0;
-        return provenance_push(&thread->provenance,
-                               (Provenance){ .original = thread->affinity, .since = trace->tracer->time },
-                               &trace->tracer->shared);
+        if (packed_store(&original, thread_infer_request(tracer->table, trace->process, thread)) < 0)
+                return -ENOMEM;
+        return provenance_push(&thread->provenance, (Provenance){ .original = original, .since = tracer->time },
+                               &tracer->shared);
 }
 
 /* Drops those of the masks that looked alike which the thread now turns out not to have. */
@@ -449,13 +475,15 @@ static void tell_apart(const Trace *trace, Thread *thread) {
 
 static int settle_owner(const Trace *trace, Thread *thread) {
         const CpuDefaults *cpus = &trace->tracer->table->cpus;
-        /* The state file names the threads that had chosen their CPUs before there was a drop-in. */
-        bool may_be_started = thread->changed && (thread->traced || thread->owner != MASK_PINNED);
+        /* The state file names the threads that had chosen their CPUs before there was a drop-in, and a process
+         * that has asked to be placed is past its start. */
+        bool may_be_started =
+                thread->changed && (thread->traced || thread->owner != MASK_PINNED) && !trace->process->entrusted_with;
         int r;
 
         tell_apart(trace, thread);
         if (may_be_started && !has_given_mask(trace, thread)) {
-                r = adopt_start_mask(trace, thread);
+                r = adopt_start_mask(trace, find_start_masks(trace->tracer, trace->process), thread);
                 if (r < 0)
                         return r;
         }

@@ -32,8 +32,11 @@ void workloads_take_table(Workloads *workloads, ProcessTable *table) {
 }
 
 int workloads_entrust(Workloads *workloads, pid_t pid) {
-        Process *process = process_table_mark(&workloads->table, pid);
+        Process *process;
 
+        /* Its birth may be waiting in the socket, and the table may have an earlier process with its number. */
+        (void) workloads_take_events(workloads);
+        process = process_table_mark(&workloads->table, pid);
         if (!process)
                 return -ENOMEM;
         process->entrusted = process->relist = true;
@@ -180,9 +183,18 @@ static int read_processes(Workloads *workloads) {
                         return r;
         }
 
-        FOREACH(process, table->processes)
-                if ((*process)->cgroup && (*process)->cgroup->changed_in == table->n_refreshes)
-                        (*process)->stale = true;
+        /* A cpuset's change concerns all of its processes, but some may have left it since they were read. */
+        FOREACH(slot, table->processes) {
+                Process *process = *slot;
+                int r;
+
+                if (process->stale || !process->cgroup || process->cgroup->changed_in != table->n_refreshes)
+                        continue;
+                process->stale = true;
+                r = process_refresh(table, process, workloads->kernel);
+                if (r < 0)
+                        return r;
+        }
         return 0;
 }
 
