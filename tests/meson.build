@@ -1,5 +1,6 @@
 subdir('unit')
 subdir('fuzz')
+subdir('simulation')
 
 # Loaded into the real programs, to make the kernel's refusals happen on a tree.
 shared_module('inject', 'integration/inject.c', name_prefix: '', dependencies: cc.find_library('dl', required: false),
