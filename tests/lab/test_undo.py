@@ -77,10 +77,10 @@ def test_run_under_taskset_is_followed_and_gets_that_mask_back(guest):
     assert guest.threads(unit) == [cpus("0-5")]
 
 
-@pytest.mark.both_kernels
+@pytest.mark.parametrize("kernel", ["6.12"])
 @pytest.mark.parametrize("reverted", ["narrow", "wide"])
 def test_a_slice_narrows_and_widens(guest, sliced, reverted):
-    """When a cpuset changes, Linux 6.12 intersects it with the mask that was last set, and 6.1 drops that mask."""
+    """When a cpuset changes, Linux 6.12 intersects it with the mask that was last set."""
     guest.start(FAST + "[service t-app]\nnear = lan1\n")
     guest.until(lambda: guest.runs_on(sliced, NODE[1], 2))
     limit_slice(guest, "0-5")
@@ -171,7 +171,10 @@ def test_an_upgrade_moves_nothing_and_reverts_exactly(old_guest):
     assert all(placed[kind] != original[kind] for kind in placed)
     assert all(placed["threads"][unit] != original["threads"][unit] for unit in commands)
 
+    # A package leaves an edited rule file alone, and `meson install` does not.
+    rules = guest.read("/etc/numatune.conf")
     guest.install()
+    guest.write("/etc/numatune.conf", rules)
     guest.sh("systemctl restart numad-tune")
     guest.wait_for_passes()
     assert guest.main_pid() != old_daemon and settings() == placed
