@@ -20,7 +20,7 @@ static int announce_moves(Applier *applier) {
 
         FOREACH(move, applier->plan->thread_moves) {
                 Provenance values = { .given = move->service ? (PackedSet *) move->cpus : NULL,
-                                      .doubtful = move->inexact,
+                                      .doubtful = thread_move_is_inexact(move),
                                       .since = time };
                 int r = thread_announce_move(table_of(applier), move->process, move->thread, values, &shared);
 

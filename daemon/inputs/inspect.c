@@ -9,7 +9,6 @@
 #define SWEEP_INTERVALS 64
 /* Those that fire are checked besides. inotify tells of most writes, but not of a driver's. */
 #define FIRING_PER_INTERVAL 64
-#define CONFIRMATION_TRIES 3
 /* Below this share of a CPU, or this many interrupts a second, there is nothing to balance. */
 #define QUIET_SHARE 0.02F
 #define QUIET_RATE 10000
@@ -42,12 +41,12 @@ int inspect_affinity(Inputs *inputs, Irq *irq) {
         return r < 0 ? r : 1;
 }
 
-/* Without interrupt remapping, a move takes effect only when the interrupt next fires. */
-static int check_effective(const Inputs *inputs, Irq *irq, bool swept) {
+/* Without interrupt remapping, a move takes effect only when the interrupt next fires. One that has not
+ * followed by then waits for its turn. */
+static int check_effective(const Inputs *inputs, Irq *irq, bool has_turn) {
         int r;
 
-        if (irq->effective < 0 || packed_has(irq->affinity, irq->effective) ||
-            (irq->unconfirmed >= CONFIRMATION_TRIES && !swept))
+        if (irq->effective < 0 || packed_has(irq->affinity, irq->effective) || (irq->unconfirmed > 0 && !has_turn))
                 return 0;
         r = irq_refresh_effective(inputs->host.kernel, irq);
         if (r < 0)
@@ -77,7 +76,7 @@ static int inspect_irq(Inputs *inputs, Irq *irq, bool fired, bool swept, bool ha
                 return r;
         if (r > 0)
                 inputs_mark(inputs, STALE_PLAN);
-        r = fired ? check_effective(inputs, irq, swept) : 0;
+        r = fired ? check_effective(inputs, irq, swept || has_turn) : 0;
         if (r < 0)
                 return r;
         /* That is often enough for no 32-bit count to wrap twice. */

@@ -134,8 +134,12 @@ typedef struct ThreadMove {
         Thread *thread;
         const ServicePlan *service; /* NULL if the thread is being released. */
         const PackedSet *cpus;
-        bool inexact; /* None of its original's CPUs is allowed any more, so it gets all that are. */
 } ThreadMove;
+
+/* None of its original's CPUs is allowed any more, so it gets all that are. */
+static inline bool thread_move_is_inexact(const ThreadMove *move) {
+        return !move->service && move->cpus != move->thread->provenance->original;
+}
 
 typedef struct PageMove {
         const ServicePlan *service;

@@ -132,6 +132,23 @@ static bool is_in_place(const ProcessTable *table, const PlannedThread *planned,
         return mask_shows_as(cpus, planned->thread->affinity, &allowed);
 }
 
+/* Returns as plan_thread_moves() does. */
+static int add_moves(const Planner *planner, const ThreadList *list, int slot, const PackedSet *cpus, bool anywhere) {
+        bool brings_memory = false;
+
+        FOREACH(planned, list->threads) {
+                if (planned->slot != slot || planned->pinned || (anywhere && planned->thread->owner == MASK_DEFAULT) ||
+                    is_in_place(&planner->inputs->workloads.table, planned, cpus))
+                        continue;
+                if (vector_append(&planner->plan->thread_moves,
+                                  ((ThreadMove){ planned->process, planned->thread, list->service, cpus })) < 0)
+                        return -ENOMEM;
+                list->service->n_moves++;
+                brings_memory |= planned->process->resident >= RESIDENT_WORTH_MOVING && planned->thread->refusal == 0;
+        }
+        return brings_memory;
+}
+
 int plan_thread_moves(const Planner *planner, ThreadList *list, unsigned *n_dealt) {
         _cleanup_(dealer_done) Dealer dealer = { list, n_dealt };
         const ProcessTable *table = &planner->inputs->workloads.table;
@@ -153,19 +170,12 @@ int plan_thread_moves(const Planner *planner, ThreadList *list, unsigned *n_deal
 
         /* To a thread that may run anywhere, "anywhere" is no change. */
         anywhere = dealer.slots.n == 1 && !service->choice.hard && set_within(table->cpus.unpinned, list->cpus);
-        FOREACH(planned, list->threads) {
-                if (planned->pinned || (anywhere && planned->thread->owner == MASK_DEFAULT))
-                        continue;
-
-                const PackedSet *cpus = dealer.slots.items[planned->slot].cpus;
-
-                if (is_in_place(table, planned, cpus))
-                        continue;
-                if (vector_append(&planner->plan->thread_moves,
-                                  ((ThreadMove){ planned->process, planned->thread, service, cpus })) < 0)
-                        return -ENOMEM;
-                service->n_moves++;
-                brings_memory |= planned->process->resident >= RESIDENT_WORTH_MOVING && planned->thread->refusal == 0;
+        /* Threads that get the same mask follow each other, so that they can share one provenance. */
+        FOREACH(slot, dealer.slots) {
+                r = add_moves(planner, list, (int) (slot - dealer.slots.items), slot->cpus, anywhere);
+                if (r < 0)
+                        return r;
+                brings_memory |= r;
         }
         return brings_memory;
 }
@@ -174,10 +184,8 @@ static int release_thread(const Planner *planner, Process *process, Thread *thre
         const ProcessTable *table = &planner->inputs->workloads.table;
         ThreadMove move = { process, thread, .cpus = thread->provenance->original };
 
-        if (!set_overlaps(unpack(move.cpus), process_allowed_cpus(table, process))) {
-                move.inexact = true;
+        if (!set_overlaps(unpack(move.cpus), process_allowed_cpus(table, process)))
                 move.cpus = keep_mask(planner->plan, table->cpus.possible);
-        }
         return move.cpus ? vector_append(&planner->plan->thread_moves, move) : -ENOMEM;
 }
 

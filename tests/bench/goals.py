@@ -76,6 +76,7 @@ def with_instances(bench: Bench, build: Path, keys: str, count: int) -> list[flo
         for index in range(count):
             host.add_process("worker", f"/system.slice/system-w.slice/w@{index}.service")
         with closing(Daemon("numatune", host, HOUR, bus=True, build=build)) as daemon:
+            time.sleep(WARM_UP)
             if not wait_until_idle(daemon):
                 return []
             start, calls = daemon.cpu_seconds(), []
