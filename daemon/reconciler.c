@@ -12,7 +12,8 @@
 #define REVERT_ROUNDS_MAX 32
 
 /* What makes it worth comparing steering and drop-ins with what is really there, which costs reads. */
-#define STALE_FOR_SETTINGS (STALE_HOST | STALE_SELECTORS | STALE_ANSWERS | STALE_RULES | STALE_INTERVAL)
+#define STALE_FOR_SETTINGS \
+        (STALE_HOST | STALE_SELECTORS | STALE_ANSWERS | STALE_STEERING | STALE_RULES | STALE_INTERVAL)
 
 typedef struct Pass {
         Reconciler *reconciler;

@@ -356,7 +356,7 @@ int inputs_refresh(Inputs *inputs) {
         /* A step may have found that the devices are not what they were. */
         inputs->stale &= STALE_DEVICES & ~stale;
         assert(inputs->matches.devices.n == inputs->host.inventory.devices.n);
-        return changed || (stale & (STALE_RULES | STALE_PLAN));
+        return changed || (stale & (STALE_RULES | STALE_PLAN | STALE_STEERING));
 }
 
 usec_t inputs_interval(const Inputs *inputs) {

@@ -31,6 +31,7 @@ typedef enum Stale {
         STALE_MEASUREMENTS = 1 << 13, /* The workloads' use of CPUs, and the nodes' free memory. */
         STALE_INTERVAL = 1 << 14,     /* The periodic check is due. */
         STALE_PLAN = 1 << 15,         /* There is nothing to read, but something new to plan on. */
+        STALE_STEERING = 1 << 16,     /* The same, and it concerns a link's steering. */
 } Stale;
 
 #define STALE_HOST (STALE_ISOLATION | STALE_DEVICES | STALE_IRQBALANCE)

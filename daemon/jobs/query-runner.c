@@ -33,7 +33,8 @@ static int finish(Job *job, void *userdata) {
         if (r < 0)
                 return r;
         if (r > 0)
-                inputs_mark(runner->context->inputs, STALE_ANSWERS);
+                inputs_mark(runner->context->inputs,
+                            query_kind(query) == QUERY_STEERING ? STALE_STEERING : STALE_ANSWERS);
         return query_runner_tend(runner);
 }
 

@@ -22,12 +22,17 @@ static void irq_view_done(IrqView *view) {
 }
 
 /* A driver's change raises no event, and the daemon's sweep may take minutes to come by. */
-static int read_position(const Kernel *kernel, Irq *irq) {
+static int read_position(const Builder *builder, IrqView *view) {
+        const Kernel *kernel = builder->inputs->host.kernel;
+        Irq *irq = &view->current;
+        /* A summary does not show which CPU serves an interrupt whose move is merely recent. */
+        bool cpu_matters = builder->status->detail == STATUS_FULL || irq->unconfirmed >= STUCK_AFTER ||
+                           !irq_reason_is_placed(view->plan->reason) || view->plan->move_to;
         int r = irq_refresh_affinity(kernel, irq);
 
         if (r < 0)
                 return r;
-        if (r == AFFINITY_CHANGED || (irq->effective >= 0 && !packed_has(irq->affinity, irq->effective)))
+        if (r == AFFINITY_CHANGED || (cpu_matters && irq->effective >= 0 && !packed_has(irq->affinity, irq->effective)))
                 return irq_refresh_effective(kernel, irq);
         return 0;
 }
@@ -71,7 +76,7 @@ static int view_irq(const Builder *builder, const Irq *irq, const Set *allowed, 
         /* Without a daemon, the inputs have only just been read. */
         if (builder_reads_host(builder) && builder->daemon->mode != MODE_NO_DAEMON &&
             irq_mobility(irq) == MOBILITY_MOVABLE) {
-                r = read_position(inputs->host.kernel, &view->current);
+                r = read_position(builder, view);
                 if (r < 0)
                         return r;
         }
