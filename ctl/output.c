@@ -98,12 +98,13 @@ Tone tone_of_state(PlacementState state) {
 
 /* How much of the text goes on a line. */
 static size_t line_length(const char *text, size_t room) {
-        size_t length = strnlen(text, room + 1);
         const char *blank, *comma;
 
-        if (length <= room)
-                return length;
-        blank = memrchr(text, ' ', length);
+        assert(text);
+
+        if (strnlen(text, room + 1) <= room)
+                return strlen(text);
+        blank = memrchr(text, ' ', room + 1);
         if (blank)
                 return blank - text;
         /* A path stays whole, so that it can be copied; a list of CPUs need not. */
@@ -124,8 +125,6 @@ void print_folded(Tone tone, const char *label, const char *format, ...) {
                 text = NULL;
                 return;
         }
-
-        assert(text);
 
         /* With no label, the tone is the text's. */
         printf("%s%s%s", tone_on(tone), label, indent > 0 ? tone_off() : "");
