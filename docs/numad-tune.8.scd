@@ -84,10 +84,16 @@ it is moved.
 
 If events were lost, or the daemon was not running, a thread gets the original of
 those that can have created it. Where they differ, it gets the widest, and a
-revert names it and fails. Two things cannot be seen at all. A thread that pins
-itself to exactly the CPUs that numatune gave it is taken to have kept those. And
-where a cpuset hides part of the CPUs that a thread has asked for, its original
-is the part that shows.
+revert names it and fails. Some things leave no trace, so a revert cannot name them:
+
+- A thread that pins itself to exactly the CPUs that numatune gave it is taken to
+  have kept those.
+- Where a cpuset hides some of the CPUs that a thread has asked for, its original
+  is the part that shows.
+- An orphan that is born unheard, and is then moved into another service, keeps
+  numatune's CPUs.
+- Without process events, as in a container, a process whose PID was in use at the
+  last interval may be missed.
 
 # SIGNALS
 
