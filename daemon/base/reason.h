@@ -13,3 +13,7 @@ typedef struct Reason {
 
 /* For parsers: says what was expected, and yields -EINVAL. */
 #define reason_invalid(reason, ...) (reason_set((reason), "invalid", __VA_ARGS__), -EINVAL)
+
+static inline bool reason_equal(const Reason *a, const Reason *b) {
+        return streq_ptr(a->code, b->code) && (!a->code || streq(a->text, b->text));
+}

@@ -173,3 +173,23 @@ int selectors_find(Host *host, const Selectors *selectors, Found *found) {
         }
         return 0;
 }
+
+int selectors_find_explained(Host *host, const Selectors *selectors, Found *found, Reason *why) {
+        int r = selectors_find(host, selectors, found);
+
+        if (r == -ELOOP)
+                reason_set(why, "too-deep", "%.120s is stacked deeper than the limit of %d layers", selectors->text,
+                           STACK_DEPTH_MAX);
+        else if (r < 0)
+                return r;
+        else if (found->pending) {
+                reason_set(why, LOOKUP_PENDING, "%.120s is still being looked up", found->pending->text);
+                return found->devices.n > 0;
+        } else if (found->devices.n > 0)
+                return 1;
+        else if (found->named)
+                reason_set(why, "no-hardware", "%.120s leads to no hardware at the moment", selectors->text);
+        else
+                reason_set(why, "device-absent", "%.120s is not present", selectors->text);
+        return 0;
+}

@@ -6,20 +6,11 @@ static int compare_drop_in(const void *unit, const void *drop_in) {
         return strcmp(unit, ((const DropIn *) drop_in)->unit);
 }
 
-static int compare_start_mask(const void *unit, const void *mask) {
-        return strcmp(unit, ((const StartMask *) mask)->unit);
-}
-
 static void drop_in_done(DropIn *drop_in) {
         free(drop_in->unit);
         free(drop_in->text);
         free(drop_in->cpus);
         free(drop_in->nodes);
-}
-
-static void start_mask_done(StartMask *mask) {
-        free(mask->unit);
-        free(mask->cpus);
 }
 
 const DropIn *drop_ins_find(const DropIns *drop_ins, const char *unit) {
@@ -58,12 +49,10 @@ void drop_ins_done(DropIns *drop_ins) {
 
 /* Retires the unit's masks other than `current`. Returns whether that one is there. */
 static bool retire_masks(Undo *undo, const char *unit, const PackedSet *current) {
+        StartMaskRange masks = start_masks_of(&undo->start_masks, unit);
         bool found = false;
 
-        for (size_t i = vector_bound(&undo->start_masks, unit, compare_start_mask);
-             i < undo->start_masks.n && streq(undo->start_masks.items[i].unit, unit); i++) {
-                StartMask *mask = &undo->start_masks.items[i];
-
+        FOREACH(mask, masks) {
                 mask->retired = !current || !packed_equal(mask->cpus, current);
                 found |= !mask->retired;
         }
@@ -71,20 +60,7 @@ static bool retire_masks(Undo *undo, const char *unit, const PackedSet *current)
 }
 
 int undo_note_start_mask(Undo *undo, const char *unit, const PackedSet *cpus, bool retired) {
-        _cleanup_(start_mask_done) StartMask mask = { .unit = strdup(unit), .retired = retired };
-        size_t index = vector_bound(&undo->start_masks, unit, compare_start_mask);
-        StartMask *slot;
-
-        if (!mask.unit || packed_store(&mask.cpus, unpack(cpus)) < 0)
-                return -ENOMEM;
-        /* A unit's newest mask comes first, and the state file has the retired ones in that order. */
-        while (retired && index < undo->start_masks.n && streq(undo->start_masks.items[index].unit, unit))
-                index++;
-        slot = vector_insert(&undo->start_masks, index);
-        if (!slot)
-                return -ENOMEM;
-        *slot = TAKE_STRUCT(mask);
-        return 0;
+        return start_masks_add(&undo->start_masks, unit, cpus, retired);
 }
 
 int undo_note_drop_in(Undo *undo, const DropIn *drop_in) {
@@ -131,10 +107,4 @@ void undo_forget_retired_masks(Undo *undo) {
                         undo->start_masks.items[kept++] = *mask;
         undo->dirty |= kept < undo->start_masks.n;
         undo->start_masks.n = kept;
-}
-
-void start_masks_done(StartMasks *masks) {
-        FOREACH(mask, *masks)
-                start_mask_done(mask);
-        vector_done(masks);
 }

@@ -188,9 +188,9 @@ static int push_link(Provenance **history, json_object *given, json_object *orig
         r = state_read_set(original, &original_cpus);
         if (r < 0)
                 return r;
-        if (packed_next(original_cpus, -1) < 0)
+        if (packed_empty(original_cpus))
                 return -EBADMSG;
-        if (!doubtful && packed_next(given_cpus, -1) < 0)
+        if (!doubtful && packed_empty(given_cpus))
                 return 0;
 
         r = provenance_new(

@@ -101,7 +101,6 @@ int undo_note_drop_in(Undo *undo, const DropIn *drop_in);
 void undo_forget_drop_in(Undo *undo, const char *unit);
 int undo_note_start_mask(Undo *undo, const char *unit, const PackedSet *cpus, bool retired);
 bool undo_has_retired_masks(const Undo *undo);
-void start_masks_done(StartMasks *masks);
 /* For when PID 1 has reloaded, and the processes have been read since. */
 void undo_forget_retired_masks(Undo *undo);
 

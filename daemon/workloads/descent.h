@@ -8,15 +8,7 @@
 #pragma once
 
 #include "workloads/processes.h"
-
-/* The CPUs with which a drop-in of ours starts a unit. */
-typedef struct StartMask {
-        char *unit;
-        PackedSet *cpus;
-        bool retired; /* The drop-in has changed, but PID 1 may not know yet. */
-} StartMask;
-
-typedef VECTOR(StartMask) StartMasks;
+#include "workloads/start-masks.h"
 
 typedef struct Donor {
         const Cgroup *cgroup;

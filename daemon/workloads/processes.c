@@ -7,7 +7,7 @@
 /* The kernel's PID_MAX_LIMIT. */
 #define FIRST_UNUSED_PID (4 * 1024 * 1024)
 
-static int compare_process(const void *pid, const void *process) {
+int process_compare_pid(const void *pid, const void *process) {
         return COMPARE(*(const pid_t *) pid, (*(Process *const *) process)->pid);
 }
 
@@ -98,7 +98,7 @@ void process_table_done(ProcessTable *table) {
 }
 
 Process *process_table_find(const ProcessTable *table, pid_t pid) {
-        Process **found = vector_find(&table->processes, &pid, compare_process);
+        Process **found = vector_find(&table->processes, &pid, process_compare_pid);
 
         return found ? *found : NULL;
 }
@@ -115,7 +115,7 @@ Process *process_table_mark(ProcessTable *table, pid_t pid) {
         fresh = calloc(1, sizeof(Process));
         if (!fresh)
                 return NULL;
-        slot = vector_insert(&table->processes, vector_bound(&table->processes, &pid, compare_process));
+        slot = vector_insert(&table->processes, vector_bound(&table->processes, &pid, process_compare_pid));
         if (!slot)
                 return NULL;
         fresh->pid = pid;
@@ -126,7 +126,7 @@ Process *process_table_mark(ProcessTable *table, pid_t pid) {
 void process_set_aside(ProcessTable *table, Process *process) {
         pid_t unused = MAX(table->processes.items[table->processes.n - 1]->pid + 1, FIRST_UNUSED_PID);
 
-        vector_remove(&table->processes, vector_bound(&table->processes, &process->pid, compare_process));
+        vector_remove(&table->processes, vector_bound(&table->processes, &process->pid, process_compare_pid));
         table->processes.items[table->processes.n++] = process;
 
         FOREACH(child, table->processes)

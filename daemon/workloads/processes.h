@@ -11,6 +11,9 @@
 #include "kernel/process.h"
 #include "workloads/provenance.h"
 
+/* How far up a line of descent is followed. */
+#define ANCESTRY_MAX 256
+
 typedef struct Workload Workload;
 
 /* A cgroup that holds at least one of the processes. */
@@ -101,6 +104,9 @@ typedef struct ProcessTable {
         uint64_t n_changes;        /* Counts what the planner would notice. */
         uint64_t n_stored_changes; /* Counts what the state file would. */
 } ProcessTable;
+
+/* Orders a vector of pointers to processes by a pid_t. */
+int process_compare_pid(const void *pid, const void *process);
 
 void process_table_done(ProcessTable *table);
 Process *process_table_find(const ProcessTable *table, pid_t pid);

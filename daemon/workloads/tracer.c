@@ -5,7 +5,6 @@
 #include "workloads/descent.h"
 #include "workloads/units.h"
 
-#define ANCESTRY_MAX 256
 #define ALIKE_MAX 16
 
 /* The threads that may have created those of one process. */
@@ -32,11 +31,6 @@ typedef struct Verdict {
         PackedSet *given[ALIKE_MAX];
         size_t n_given;
 } Verdict;
-
-typedef struct StartMaskRange {
-        const StartMask *items;
-        size_t n;
-} StartMaskRange;
 
 static void trace_done(Trace *trace) {
         FOREACH(provenance, trace->creators.provenances)
@@ -83,18 +77,6 @@ void tracer_done(Tracer *tracer) {
 static bool was_born_unheard(const ProcessTable *table, const Process *process) {
         return table->lost_events && process->fresh && !process->birth_heard &&
                (process->gone || process->start >= table->heard_until);
-}
-
-static int compare_start_mask(const void *unit, const void *mask) {
-        return strcmp(unit, ((const StartMask *) mask)->unit);
-}
-
-static StartMaskRange start_masks_of(const StartMasks *masks, const char *unit) {
-        size_t first = vector_bound(masks, unit, compare_start_mask), end = first;
-
-        while (end < masks->n && streq(masks->items[end].unit, unit))
-                end++;
-        return (StartMaskRange){ end > first ? &masks->items[first] : NULL, end - first };
 }
 
 /* An instance falls back on its template. */
@@ -503,7 +485,7 @@ static int classify_thread(Trace *trace, Thread *thread) {
         int r;
 
         /* All of its CPUs have just gone offline, which says nothing about whose they are. */
-        if (packed_next(thread->affinity, -1) < 0) {
+        if (packed_empty(thread->affinity)) {
                 if (!thread->traced)
                         thread->owner = thread->provenance && thread->provenance->given ? MASK_OURS : MASK_PINNED;
                 thread->evicted = thread->owner == MASK_OURS;
@@ -559,7 +541,7 @@ int tracer_classify(Tracer *tracer, Process *process) {
                         r = classify_thread(&trace, thread);
                         if (r < 0)
                                 return r;
-                        thread->traced = packed_next(thread->affinity, -1) >= 0 || thread->traced;
+                        thread->traced = !packed_empty(thread->affinity) || thread->traced;
                         thread->stale = thread->changed = false;
                 }
         return 0;

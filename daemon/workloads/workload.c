@@ -167,12 +167,9 @@ void workload_forget_measurements(Workload *workload) {
         workload->blocked_by = 0;
 }
 
-static int compare_process(const void *pid, const void *process) {
-        return COMPARE(*(const pid_t *) pid, (*(Process *const *) process)->pid);
-}
-
 usec_t workload_usage_age(const Workload *workload, usec_t time) {
-        if (workload->usage_read_at == 0 || !vector_find(&workload->processes, &workload->usage.first, compare_process))
+        if (workload->usage_read_at == 0 ||
+            !vector_find(&workload->processes, &workload->usage.first, process_compare_pid))
                 return UINT64_MAX;
         return time - MIN(time, workload->usage_read_at);
 }

@@ -6,7 +6,6 @@
 #include "workloads/match.h"
 #include "workloads/services.h"
 
-#define ANCESTRY_MAX 256
 /* Each listing of /proc may lose further events while it lasts. */
 #define LISTINGS_MAX 3
 
