@@ -29,7 +29,7 @@ layers = [
          ['inputs.c', 'inspect.c']],
         ['plan', [cc.find_library('m')],
          ['balance.c', 'commit.c', 'cpus.c', 'domain.c', 'drop-ins.c', 'explain.c', 'guards.c', 'irqs.c', 'load.c',
-          'memory.c', 'pages.c', 'plan.c', 'services.c', 'spread.c', 'steering.c', 'threads.c']],
+          'memory.c', 'memory-guards.c', 'pages.c', 'plan.c', 'policy.c', 'services.c', 'spread.c', 'steering.c', 'threads.c']],
         ['apply', [],
          ['apply.c', 'drop-ins.c', 'history.c', 'irqs.c', 'steering.c', 'steering-files.c', 'systemd.c', 'threads.c']],
         ['jobs', [dependency('threads')],

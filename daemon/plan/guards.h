@@ -9,6 +9,10 @@ typedef enum Admission {
         ADMITTED,
 } Admission;
 
+static inline bool is_forced(const ServicePlan *service, Guard guard) {
+        return service->workload->settings.force & guard;
+}
+
 int service_warn(ServicePlan *service, const char *code, const char *format, ...) _printf_(3, 4);
 /* Those of the nodes that have memory, or else the nearest that do. */
 Set nodes_with_memory(const Topology *topology, Set nodes);

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/* Settles the memory policy that a service is to start with. */
+
+#include "plan/guards.h"
+
+#define HUGE_SHARE_TOLERANCE 0.9
+
+Set nodes_with_memory(const Topology *topology, Set nodes) {
+        Set own = set_and(nodes, topology->memory_nodes);
+
+        return set_empty(own) ? topology_nearest_nodes(topology, nodes, topology->memory_nodes) : own;
+}
+
+/* Huge pages are reserved for the host as a whole but taken from a node, where a lack is SIGBUS. Returns
+ * a node that is short, or -1. A running service has taken its own, so go by the pools' sizes then. */
+static int find_huge_page_shortage(const Planner *planner, const ServicePlan *service, Set nodes) {
+        double everywhere = 0, there = 0, least = -1, share;
+        int poorest = -1;
+
+        FOREACH(memory, planner->inputs->host.memory) {
+                double pages = (double) (service->workload->processes.n > 0 ? memory->huge_total : memory->huge_free);
+
+                everywhere += pages;
+                if (!set_has(&nodes, memory->node))
+                        continue;
+                there += pages;
+                if (poorest < 0 || pages < least) {
+                        poorest = memory->node;
+                        least = pages;
+                }
+        }
+        share = everywhere / set_count(planner->topology->memory_nodes) * HUGE_SHARE_TOLERANCE;
+        return (service->policy == POLICY_BIND ? there / set_count(nodes) : least) < share ? poorest : -1;
+}
+
+static int guard_huge_pages(const Planner *planner, ServicePlan *service, Set nodes) {
+        int node = service->policy == POLICY_BIND || memory_policy_interleaves(service->policy)
+                           ? find_huge_page_shortage(planner, service, nodes)
+                           : -1;
+
+        if (node < 0 || is_forced(service, GUARD_HUGEPAGES))
+                return 0;
+        service->policy_withheld = true;
+        return service_warn(
+                service, "hugepages",
+                "node %d lacks its share of free huge pages, where a program that uses them dies of SIGBUS; "
+                "the policy is withheld (force = hugepages overrides)",
+                node);
+}
+
+int plan_memory_policy(const Planner *planner, ServicePlan *service) {
+        const Target *target = &service->workload->target;
+        Set nodes;
+        int r;
+
+        service->policy = target->policy;
+        if (service->policy <= POLICY_LOCAL)
+                return 0;
+
+        nodes = nodes_with_memory(planner->topology, unpack(target->policy_nodes));
+        if (set_empty(nodes)) {
+                service->policy = POLICY_DEFAULT;
+                return service_warn(service, "no-memory-node", "its memory policy names no node that has memory");
+        }
+        r = packed_store(&service->policy_nodes,
+                         service->policy == POLICY_PREFERRED ? set_of(set_first(nodes)) : nodes);
+        if (r < 0)
+                return r;
+
+        if (service->policy == POLICY_BIND && !set_within(planner->topology->memory_nodes, nodes)) {
+                r = service_warn(service, "oom-risk",
+                                 "with membind, it is OOM-killed once node %.60s is full, however much is free "
+                                 "elsewhere; preferred falls back instead",
+                                 SET_LIST(nodes));
+                if (r < 0)
+                        return r;
+        }
+        return guard_huge_pages(planner, service, nodes);
+}
