@@ -2,7 +2,7 @@
 #include "audit.h"
 #include "base/text.h"
 #include "kernel/process.h"
-#include "workloads/cgroup.h"
+#include "workloads/cpuset.h"
 
 #define FOREIGN_SHARE_NOTICED 0.03
 #define HUGE_PAGES_EVEN 0.9
@@ -141,13 +141,13 @@ static bool is_container(const char *cgroup) {
 }
 
 static int audit_container(const Auditor *auditor, const char *cgroup) {
-        Set cpus, mems, nodes = {};
-        int n_nodes = 0, r = cgroup_read_cpuset(auditor->kernel, cgroup, "cpus", &cpus);
+        Confinement confinement = {};
+        int n_nodes = 0, r = confinement_refresh(&confinement, auditor->kernel, cgroup);
+        Set cpus = unpack(confinement.cpuset.cpus), nodes = {};
+        bool has_own_nodes = confinement.cpuset.nodes;
 
-        if (r != FACT_FOUND)
-                return MIN(r, 0);
-        r = cgroup_read_cpuset(auditor->kernel, cgroup, "mems", &mems);
-        if (r != FACT_ABSENT)
+        cpuset_done(&confinement.cpuset);
+        if (r < 0 || set_empty(cpus) || has_own_nodes)
                 return MIN(r, 0);
 
         FOREACH(node, auditor->status->nodes) {

@@ -195,6 +195,8 @@ static void print_service(const Status *status, const StatusService *service) {
         print_choice(&service->choice, service->code, service->reason);
         FOREACH(warning, service->warnings)
                 print_folded(TONE_WARNING, "Warning: ", "%s [%s]", warning->reason, warning->code);
+        FOREACH(note, service->notes)
+                print_folded(TONE_PLAIN, "   Note: ", "%s [%s]", note->reason, note->code);
         print_moves(status, SUBJECT_SERVICE, service->title);
 }
 

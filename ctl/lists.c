@@ -119,6 +119,8 @@ int print_services(const Status *status) {
                         print_folded(TONE_PLAIN, "  memory: ", "%s", memory);
                 FOREACH(warning, service->warnings)
                         print_folded(TONE_WARNING, "  warning: ", "%s", warning->reason);
+                FOREACH(note, service->notes)
+                        print_folded(TONE_PLAIN, "  note: ", "%s", note->reason);
         }
         return EXIT_SUCCESS;
 }

@@ -1,7 +1,7 @@
 executable('numatunectl',
            ['audit.c', 'client.c', 'control.c', 'explain.c', 'format.c', 'json-output.c', 'lists.c', 'main.c',
             'metrics.c', 'monitor.c', 'offline.c', 'output.c', 'prepare.c', 'run.c', 'screen.c', 'snapshot.c',
-            'snapshot-facts.c', 'source.c', 'status.c', 'suggest.c', 'table.c', 'top.c', 'topology.c', 'verify.c'],
+            'snapshot-facts.c', 'snapshot-workloads.c', 'source.c', 'status.c', 'suggest.c', 'table.c', 'top.c', 'topology.c', 'verify.c'],
            dependencies: [layer['status'], dependency('smartcols'), dependency('ncursesw'), dependency('libarchive')],
            install: true)
 

@@ -10,6 +10,11 @@ int offline_refresh(Inputs *inputs) {
 
                 if (r < 0)
                         return r;
+                r = inputs_ask_about_units(inputs);
+                if (r < 0)
+                        return r;
+                if (r > 0)
+                        continue;
                 r = host_run_queries(&inputs->host);
                 if (r <= 0)
                         return r;

@@ -7,6 +7,8 @@
 #include "lists.h"
 #include "source.h"
 
+#define DROP_INS_NAMED ((size_t) 3)
+
 static size_t log_mistakes(const Inputs *inputs) {
         FOREACH(message, inputs->rules.mistakes.messages)
                 log_error("%s", *message);
@@ -90,6 +92,20 @@ static int print_other_findings(const Status *status) {
         return EXIT_SUCCESS;
 }
 
+static void print_drop_ins(const Status *status) {
+        char units[1024] = "";
+
+        if (status->drop_ins.n == 0)
+                return;
+        for (size_t i = 0; i < MIN(status->drop_ins.n, DROP_INS_NAMED); i++)
+                APPEND(units, "%s%s", i > 0 ? ", " : "", status->drop_ins.items[i]);
+        if (status->drop_ins.n > DROP_INS_NAMED)
+                APPEND(units, " and %zu more", status->drop_ins.n - DROP_INS_NAMED);
+        putchar('\n');
+        print_folded(TONE_PLAIN, "", "A drop-in would set the next start of %s; systemd reloads when one changes.",
+                     units);
+}
+
 static int print_plan(const Status *status) {
         int exit_status = print_irq_moves(status);
 
@@ -100,6 +116,7 @@ static int print_plan(const Status *status) {
                 putchar('\n');
                 exit_status |= print_services(status);
         }
+        print_drop_ins(status);
         return exit_status | print_other_findings(status);
 }
 

@@ -49,6 +49,8 @@ static int plan_for_self(Inputs *inputs, const Strings *options, Plan *plan, con
 
         const Rule *rule = undo_find_registration(&inputs->undo, name)->rule;
         narrow_to_caller(inputs, rule);
+        /* PID 1 may be waiting for this very command, and the process's own cgroup says all that matters. */
+        inputs->workloads.units.files_only = true;
         r = offline_refresh(inputs);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the host");
@@ -74,7 +76,7 @@ static bool hand_to_daemon(Ctl *ctl, char **options) {
 }
 
 static int check_service(const ServicePlan *service) {
-        if (!service->choice.cpus)
+        if (!service->choice.cpus || service->choice.conflict)
                 return log_refusal(-ENODEV, "Cannot place the command: %s.", service->reason.text);
         FOREACH(warning, service->warnings) {
                 if (service->policy_withheld && streq(warning->code, "hugepages"))

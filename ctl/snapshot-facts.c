@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The parts of a snapshot that are written anew: rules, processes, units, the state and the facts. */
 
+#include "base/unit-name.h"
 #include "host/selectors.h"
 #include "snapshot.h"
 #include "undo/state-file.h"
-#include "workloads/units.h"
 
 /* Builds a text in memory. */
 typedef struct Text {
@@ -127,54 +127,6 @@ static void add_isolation(Snapshot *snapshot) {
         snapshot_put(snapshot, SET_LIST(isolation->partitions), "sys/fs/cgroup/cpuset.cpus.isolated");
 }
 
-/* These files are written anew, because the real ones hold memory addresses. */
-static void add_thread(Snapshot *snapshot, const Process *process, const Thread *thread, Set affinity) {
-        char text[SET_TEXT_MAX + 64];
-
-        FORMAT(text, "%d (%s) S %d 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 %ju 0 0\n", thread->tid, thread->name,
-               process->parent, (uintmax_t) thread->start);
-        snapshot_put(snapshot, text, "proc/%d/task/%d/stat", process->pid, thread->tid);
-        if (thread->tid == process->pid)
-                snapshot_put(snapshot, text, "proc/%d/stat", process->pid);
-        snapshot_put(snapshot, FORMAT(text, "Cpus_allowed_list:\t%s\n", SET_LIST(affinity)), "proc/%d/task/%d/status",
-                     process->pid, thread->tid);
-}
-
-static void add_processes(Snapshot *snapshot) {
-        const Workloads *workloads = &snapshot->inputs->workloads;
-        const ProcessTable *table = &workloads->table;
-        char text[PATH_MAX + 8];
-
-        if (workloads->services.n > 0)
-                add_thread(snapshot, &(Process){ .pid = 1 }, &(Thread){ .tid = 1, .name = "init" },
-                           table->cpus.unpinned);
-        FOREACH(process, table->processes) {
-                snapshot_put(snapshot, FORMAT(text, "0::%s\n", (*process)->cgroup->path), "proc/%d/cgroup",
-                             (*process)->pid);
-                FOREACH(thread, (*process)->threads)
-                        add_thread(snapshot, *process, thread, unpack(thread->affinity));
-        }
-        FOREACH(cgroup, table->cgroups)
-                if ((*cgroup)->cpuset)
-                        snapshot_put(snapshot, SET_LIST(unpack((*cgroup)->cpuset)),
-                                     "sys/fs/cgroup%s/cpuset.cpus.effective", (*cgroup)->path);
-}
-
-/* Of a unit's file, only its presence and its own placement matter. */
-static void add_units(Snapshot *snapshot) {
-        FOREACH(slot, snapshot->inputs->workloads.all) {
-                const Workload *workload = *slot;
-                char text[128] = "";
-
-                if (!workload->unit || !unit_name_valid(workload->unit) ||
-                    !(workload->installed || workload->own_placement))
-                        continue;
-                if (workload->own_placement)
-                        FORMAT(text, "[Service]\n%s=set\n", workload->own_placement);
-                snapshot_put(snapshot, text, "etc/systemd/system/%s", workload->unit);
-        }
-}
-
 /* Waits for the answer that a path or a route needs. A stack that is too deep is noted as far as it was followed. */
 static int follow_selector(Host *host, const Selector *selector, Found *found) {
         int r = selector_find(host, selector, found);
@@ -257,8 +209,7 @@ void snapshot_add_facts(Snapshot *snapshot, const Status *status) {
 
         add_rules(snapshot);
         add_isolation(snapshot);
-        add_processes(snapshot);
-        add_units(snapshot);
+        snapshot_add_workloads(snapshot);
         add_facts_file(snapshot, status);
         (void) state_serialize(&snapshot->inputs->undo, &snapshot->inputs->workloads.table, &state);
         add_document(snapshot, state, STATE_PATH);

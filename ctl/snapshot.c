@@ -43,6 +43,10 @@ void snapshot_put(Snapshot *snapshot, const char *text, const char *format, ...)
         add_entry(snapshot, path, S_IFREG | 0644, text);
 }
 
+void snapshot_put_link(Snapshot *snapshot, const char *target, const char *path) {
+        add_entry(snapshot, path, S_IFLNK | 0777, target);
+}
+
 /* Copies one link, folder or file. One that has gone or cannot be read is left out. */
 static int copy_entry(Snapshot *snapshot, const char *path) {
         const Kernel *kernel = snapshot->inputs->host.kernel;
@@ -53,7 +57,7 @@ static int copy_entry(Snapshot *snapshot, const char *path) {
 
         r = kernel_read_link(kernel, target, "%s", path);
         if (r == FACT_FOUND)
-                add_entry(snapshot, path, S_IFLNK | 0777, target);
+                snapshot_put_link(snapshot, target, path);
         if (r != FACT_ABSENT)
                 return r;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A snapshot is a tree for --root. snapshot.c copies the kernel's files; snapshot-facts.c writes
+/* A snapshot is a tree for --root. snapshot.c copies the kernel's files; the other files write
  * anew whatever could hold a secret, or is no file on the host. */
 #pragma once
 
@@ -17,4 +17,6 @@ typedef struct Snapshot {
 } Snapshot;
 
 void snapshot_put(Snapshot *snapshot, const char *text, const char *format, ...) _printf_(3, 4);
+void snapshot_put_link(Snapshot *snapshot, const char *target, const char *path);
 void snapshot_add_facts(Snapshot *snapshot, const Status *status);
+void snapshot_add_workloads(Snapshot *snapshot);

@@ -372,7 +372,8 @@ static int run_pass(Pass *pass) {
                 if (r < 0)
                         return r;
         }
-        return query_runner_tend(&reconciler->workers.queries);
+        r = query_runner_tend(&reconciler->workers.queries);
+        return r < 0 ? r : unit_reader_tend(&reconciler->workers.unit_reader);
 }
 
 static bool needs_every_interval(const Reconciler *reconciler) {

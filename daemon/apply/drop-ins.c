@@ -7,7 +7,7 @@
 #include "apply/systemd.h"
 #include "base/log.h"
 #include "kernel/files.h"
-#include "workloads/units.h"
+#include "workloads/unit-settings.h"
 
 #define FOLDER "run/systemd/system/%s.d"
 
@@ -22,7 +22,9 @@ static int differs(const Applier *applier, const DropIn *wanted) {
         if (!applier->thorough)
                 return 0;
         r = kernel_read_text(applier->inputs->host.kernel, &text, FOLDER "/" DROP_IN_NAME, wanted->unit);
-        return r < 0 ? r : !streq_ptr(text, wanted->text);
+        return r < 0 ? r
+                     : !streq_ptr(text, wanted->text) ||
+                               kernel_exists(applier->inputs->host.kernel, FOLDER "/" OLD_DROP_IN_NAME, wanted->unit);
 }
 
 static int note_drop_ins(Applier *applier) {
@@ -45,21 +47,30 @@ static int note_drop_ins(Applier *applier) {
         return 0;
 }
 
-static int remove_file(Applier *applier, const char *unit) {
+/* Returns 1 if there was such a file. */
+static int remove_name(Applier *applier, const char *unit, const char *name) {
         const Kernel *kernel = applier->inputs->host.kernel;
         char path[PATH_MAX];
         int r;
 
-        if (!kernel_exists(kernel, "%s", FORMAT(path, FOLDER "/" DROP_IN_NAME, unit)))
+        if (!kernel_exists(kernel, "%s", FORMAT(path, FOLDER "/%s", unit, name)))
                 return 0;
         systemd_owe_reload(kernel);
         r = kernel_remove(kernel, path, 0);
         if (r < 0)
                 return r;
-
-        (void) kernel_remove(kernel, FORMAT(path, FOLDER, unit), AT_REMOVEDIR);
-        log_info("%s: removed its drop-in.", unit);
         applier->drop_ins_changed = true;
+        return 1;
+}
+
+static int remove_file(Applier *applier, const char *unit) {
+        int old = remove_name(applier, unit, OLD_DROP_IN_NAME), r = remove_name(applier, unit, DROP_IN_NAME);
+        char path[PATH_MAX];
+
+        if (old < 0 || r < 0 || old + r == 0)
+                return MIN(old, r);
+        (void) kernel_remove(applier->inputs->host.kernel, FORMAT(path, FOLDER, unit), AT_REMOVEDIR);
+        log_info("%s: removed its drop-in.", unit);
         return 0;
 }
 
@@ -99,7 +110,7 @@ static int write_file(Applier *applier, const DropIn *drop_in) {
         /* An instance that has a drop-in counts as installed. */
         if (strchr(drop_in->unit, '@'))
                 inputs_mark(applier->inputs, STALE_UNITS);
-        return 0;
+        return remove_name(applier, drop_in->unit, OLD_DROP_IN_NAME);
 }
 
 static int write_drop_ins(Applier *applier) {

@@ -2,7 +2,7 @@
 #include "apply/systemd.h"
 #include "base/log.h"
 #include "undo/undo.h"
-#include "workloads/units.h"
+#include "workloads/unit-files.h"
 
 #define RELOAD_TIMEOUT (2 * USEC_PER_MINUTE)
 #define RELOAD_OWED_PATH STATE_DIRECTORY "/reload-owed"
@@ -10,10 +10,6 @@
 #define ACTING_PATH STATE_DIRECTORY "/acting"
 /* Installed with our own irqbalance.service, which is a client and must keep running. */
 #define CLIENT_DROP_IN "60-numatune-client.conf"
-
-static bool systemd_is_running(const Kernel *kernel) {
-        return kernel_is_live(kernel) && kernel_exists(kernel, "run/systemd/private");
-}
 
 void systemd_done(Systemd *systemd) {
         systemd->bus = sd_bus_close_unref(systemd->bus);
@@ -36,12 +32,12 @@ static int connect_to_systemd(Systemd *systemd) {
         if (systemd->bus && sd_bus_is_open(systemd->bus) > 0)
                 return 0;
         systemd_done(systemd);
-        if (!systemd_is_running(systemd->kernel))
+        if (!pid1_is_systemd(systemd->kernel))
                 return -ENOENT;
 
         /* On this socket, PID 1 sends its signals without being asked. */
         if ((r = sd_bus_new(&systemd->bus)) < 0 ||
-            (r = sd_bus_set_address(systemd->bus, "unix:path=/run/systemd/private")) < 0 ||
+            (r = sd_bus_set_address(systemd->bus, SYSTEMD_PRIVATE_ADDRESS)) < 0 ||
             (r = sd_bus_add_filter(systemd->bus, NULL, on_message, systemd)) < 0 ||
             (r = sd_bus_start(systemd->bus)) < 0 ||
             (sd_event_get_state(systemd->event) != SD_EVENT_FINISHED &&
@@ -97,7 +93,7 @@ static int new_reload_call(Systemd *systemd, sd_bus_message **ret) {
 void systemd_reload(Systemd *systemd) {
         _cleanup_(sd_bus_message_unrefp) sd_bus_message *call = NULL;
 
-        systemd->reload_wanted = systemd_is_running(systemd->kernel);
+        systemd->reload_wanted = pid1_is_systemd(systemd->kernel);
         if (systemd->reloading || new_reload_call(systemd, &call) < 0 ||
             sd_bus_call_async(systemd->bus, NULL, call, on_reloaded, systemd, RELOAD_TIMEOUT) < 0)
                 return;

@@ -5,10 +5,7 @@
 #include <systemd/sd-bus.h>
 #include <systemd/sd-event.h>
 
-#include "kernel/files.h"
-
-#define SYSTEMD_PATH "/org/freedesktop/systemd1"
-#define SYSTEMD_MANAGER "org.freedesktop.systemd1.Manager"
+#include "workloads/pid1.h"
 
 typedef struct Systemd {
         sd_event *event;

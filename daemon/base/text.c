@@ -108,6 +108,13 @@ uint64_t text_value(const char *text, const char *key) {
         return 0;
 }
 
+uint32_t text_hash(uint32_t hash, const char *text) {
+        do
+                hash = (hash ^ (unsigned char) *text) * 16777619U;
+        while (*text++);
+        return hash;
+}
+
 bool is_glob(const char *pattern) {
         return strpbrk(pattern, "*?[");
 }

@@ -66,6 +66,10 @@ int parse_boolean(const char *text);
 /* The number after `key` at the start of a line or after a blank, as in meminfo; 0 if there is none. */
 uint64_t text_value(const char *text, const char *key);
 
+/* Adds a text, with its NUL, to an FNV-1a hash. */
+#define TEXT_HASH_START 2166136261U
+uint32_t text_hash(uint32_t hash, const char *text);
+
 bool is_glob(const char *pattern);
 bool glob_matches(const char *pattern, const char *text);
 /* How many keystrokes apart two short words are. */

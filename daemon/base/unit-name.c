@@ -32,3 +32,28 @@ bool unit_template(const char *unit, char ret[static NAME_MAX + 1]) {
         text_format(ret, NAME_MAX + 1, "%.*s@%s", (int) strcspn(unit, "@"), unit, strrchr(unit, '.'));
         return true;
 }
+
+char *unit_instantiate(const char *unit, const char *instance, char ret[static NAME_MAX + 1]) {
+        return text_format(ret, NAME_MAX + 1, "%.*s@%s%s", (int) strcspn(unit, "@"), unit, instance,
+                           strrchr(unit, '.'));
+}
+
+char *unit_prefix(const char *unit, char ret[static NAME_MAX + 1]) {
+        const char *end = strchr(unit, '@') ?: strrchr(unit, '.') ?: strchr(unit, '\0');
+
+        return text_format(ret, NAME_MAX + 1, "%.*s", (int) (end - unit), unit);
+}
+
+char *unit_default_slice(const char *unit, char ret[static NAME_MAX + 1]) {
+        const char *dash = strrchr(unit, '-');
+
+        if (endswith(unit, ".slice"))
+                return dash && dash > unit ? text_format(ret, NAME_MAX + 1, "%.*s.slice", (int) (dash - unit), unit)
+                                           : text_format(ret, NAME_MAX + 1, "-.slice");
+
+        text_format(ret, NAME_MAX + 1, "system%s", strchr(unit, '@') ? "-" : "");
+        for (const char *p = unit; strchr(p, '@') && *p != '@'; p++)
+                text_append(ret, NAME_MAX + 1, strchr("-\\", *p) ? "\\x%02x" : "%c", *p);
+        text_append(ret, NAME_MAX + 1, ".slice");
+        return ret;
+}

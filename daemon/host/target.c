@@ -63,6 +63,8 @@ static int resolve_key(const Resolver *resolver, Key key, PackedSet **ret) {
         if (r == LIST_UNRESOLVED)
                 return 0;
 
+        if (key == settings_policy_key(resolver->settings))
+                target->policy_names_nodes = !id_list_is_open(list);
         selectors = id_list_selectors(list);
         target->selector_kinds |= selectors->kinds;
         if (selectors->each.n > 0) {
@@ -134,7 +136,7 @@ bool target_equal(const Target *a, const Target *b) {
         return reason_equal(&a->unresolved, &b->unresolved) && a->pending == b->pending && streq(a->via, b->via) &&
                a->selector_kinds == b->selector_kinds && a->has_nodes == b->has_nodes && a->has_cpus == b->has_cpus &&
                packed_equal(a->nodes, b->nodes) && packed_equal(a->cpus, b->cpus) && a->policy == b->policy &&
-               packed_equal(a->policy_nodes, b->policy_nodes);
+               packed_equal(a->policy_nodes, b->policy_nodes) && a->policy_names_nodes == b->policy_names_nodes;
 }
 
 void target_done(Target *target) {

@@ -17,6 +17,7 @@ typedef struct Target {
         PackedSet *cpus;  /* from physcpubind */
         MemoryPolicy policy;
         PackedSet *policy_nodes;
+        bool policy_names_nodes; /* It does not merely take all, or all but some. */
 } Target;
 
 typedef struct DeviceMatch {

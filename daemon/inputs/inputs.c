@@ -259,20 +259,41 @@ static ProcessScan scan_for(Stale stale) {
                (stale & STALE_CGROUPS ? SCAN_CGROUPS : 0) | (stale & STALE_INTERVAL ? SCAN_INTERVAL : 0);
 }
 
-static int refresh_processes(Inputs *inputs, Stale stale) {
-        Workloads *workloads = &inputs->workloads;
-        int r;
-
-        if (!(stale & (STALE_SERVICES | STALE_PROCESS_EVENTS)) && scan_for(stale) == 0 && workloads->finder.events < 0)
-                return 0;
+/* Returns 1 if all processes have to be scanned. */
+static int refresh_service_rules(Inputs *inputs, Stale stale) {
+        int r, renamed;
 
         r = stale & STALE_RULES ? set_service_rules(inputs) : 0;
         if (r < 0)
                 return r;
-        r = stale & STALE_UNITS ? list_units(inputs) : 0;
+        inputs->rules_serial += (stale & STALE_SERVICES) == STALE_SERVICES;
+        r = stale & STALE_UNITS ? workloads_expire_units(&inputs->workloads) : 0;
         if (r < 0)
                 return r;
-        r = workloads_refresh(workloads, &inputs->host, scan_for(stale), &inputs->undo.start_masks);
+
+        renamed = stale & (STALE_UNITS | STALE_UNIT_ANSWERS) ? workloads_resolve_aliases(&inputs->workloads) : 0;
+        /* Should this refresh fail, the next has no way to tell that a rule has come to mean another unit. */
+        if (renamed != 0)
+                inputs_mark(inputs, STALE_UNITS | STALE_PROCESSES);
+        if (renamed < 0)
+                return renamed;
+        r = renamed || (stale & STALE_UNITS) ? list_units(inputs) : 0;
+        return r < 0 ? r : renamed;
+}
+
+static int refresh_processes(Inputs *inputs, Stale stale) {
+        Workloads *workloads = &inputs->workloads;
+        int r;
+
+        if (!(stale & (STALE_SERVICES | STALE_UNIT_ANSWERS | STALE_PROCESS_EVENTS)) && scan_for(stale) == 0 &&
+            workloads->finder.events < 0)
+                return 0;
+
+        r = refresh_service_rules(inputs, stale);
+        if (r < 0)
+                return r;
+        r = workloads_refresh(workloads, &inputs->host, scan_for(stale) | (r > 0 ? SCAN_ALL : 0),
+                              &inputs->undo.start_masks);
         if (r < 0 || !drop_finished_registrations(inputs))
                 return r;
 
@@ -282,6 +303,22 @@ static int refresh_processes(Inputs *inputs, Stale stale) {
                 return r;
         r = workloads_refresh(workloads, &inputs->host, 0, &inputs->undo.start_masks);
         return r < 0 ? r : 1;
+}
+
+static int refresh_units(Inputs *inputs, Stale stale) {
+        FOREACH(drop_in, inputs->undo.drop_ins)
+                if (!unit_table_want(&inputs->workloads.units, drop_in->unit))
+                        return -ENOMEM;
+        return workloads_follow_units(&inputs->workloads,
+                                      stale & (STALE_INTERVAL | STALE_ISOLATION | STALE_UNITS | STALE_UNIT_ANSWERS));
+}
+
+int inputs_ask_about_units(Inputs *inputs) {
+        int r = unit_table_read(&inputs->workloads.units, inputs->host.kernel, true);
+
+        if (r > 0)
+                inputs_mark(inputs, STALE_UNIT_ANSWERS);
+        return r;
 }
 
 static int refresh_targets(Inputs *inputs, Stale stale) {
@@ -329,8 +366,8 @@ static Stale with_consequences(Stale stale) {
 
 int inputs_refresh(Inputs *inputs) {
         static int (*const steps[])(Inputs * inputs, Stale stale) = {
-                refresh_host,      refresh_affinities, refresh_matches,
-                refresh_processes, refresh_targets,    refresh_measurements,
+                refresh_host,  refresh_affinities, refresh_matches,      refresh_processes,
+                refresh_units, refresh_targets,    refresh_measurements,
         };
         bool changed = false;
         Stale stale;
@@ -356,7 +393,7 @@ int inputs_refresh(Inputs *inputs) {
         /* A step may have found that the devices are not what they were. */
         inputs->stale &= STALE_DEVICES & ~stale;
         assert(inputs->matches.devices.n == inputs->host.inventory.devices.n);
-        return changed || (stale & (STALE_RULES | STALE_PLAN | STALE_STEERING));
+        return changed || (stale & (STALE_RULES | STALE_PLAN | STALE_STEERING | STALE_UNIT_ANSWERS));
 }
 
 usec_t inputs_interval(const Inputs *inputs) {

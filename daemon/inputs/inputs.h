@@ -32,6 +32,7 @@ typedef enum Stale {
         STALE_INTERVAL = 1 << 14,     /* The periodic check is due. */
         STALE_PLAN = 1 << 15,         /* There is nothing to read, but something new to plan on. */
         STALE_STEERING = 1 << 16,     /* The same, and it concerns a link's steering. */
+        STALE_UNIT_ANSWERS = 1 << 17, /* PID 1 has said something new about a unit. */
 } Stale;
 
 #define STALE_HOST (STALE_ISOLATION | STALE_DEVICES | STALE_IRQBALANCE)
@@ -53,9 +54,10 @@ typedef struct Inputs {
         Workloads workloads;
         Undo undo;
 
-        usec_t time;          /* Of the last refresh. */
-        Stale refreshed;      /* What that one read. */
-        bool records_in_step; /* The undo's records of interrupts are like the inventory. */
+        usec_t time;           /* Of the last refresh. */
+        Stale refreshed;       /* What that one read. */
+        uint64_t rules_serial; /* It grows with each change to the rules for units. */
+        bool records_in_step;  /* The undo's records of interrupts are like the inventory. */
         Stale stale;
         VECTOR(unsigned) stale_irqs;
         Sweep sweep;
@@ -79,6 +81,9 @@ void inputs_note_irq(Inputs *inputs, unsigned number);
 /* Returns 1 if the planner would see a difference. After a failure all is still stale, and nothing may be
  * planned on it. */
 int inputs_refresh(Inputs *inputs);
+
+/* For a caller that has no jobs: asks PID 1 in line. Returns 1 if a refresh is called for. */
+int inputs_ask_about_units(Inputs *inputs);
 
 /* Gives -EINVAL, fills in `refused_rules` and keeps the running rules if the files have a mistake. */
 int inputs_reload_rules(Inputs *inputs);

@@ -230,15 +230,10 @@ int irqbalance_files_from_text(const char *path, char *text, const Topology *top
 }
 
 int64_t irqbalance_files_fingerprint(const IrqbalanceFiles *files) {
-        uint32_t hash = 2166136261U; /* FNV-1a */
+        uint32_t hash = TEXT_HASH_START;
 
-        FOREACH_ARRAY(variable, files->variables) {
-                const char *p = variable->text ?: "";
-
-                do
-                        hash = (hash ^ (unsigned char) *p) * 16777619U;
-                while (*p++);
-        }
+        FOREACH_ARRAY(variable, files->variables)
+                hash = text_hash(hash, variable->text ?: "");
         return hash;
 }
 

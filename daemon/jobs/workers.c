@@ -29,15 +29,19 @@ size_t jobs_count_timely(const Jobs *jobs) {
 int workers_init(Workers *workers, Inputs *inputs, PlanMemory *memory, History *history) {
         const JobContext *context = &workers->context;
 
-        *workers = (Workers){
-                { NULL, inputs, memory, history }, { context }, { context }, { context }, { context }, { context }
-        };
+        *workers = (Workers){ { NULL, inputs, memory, history },
+                              { context },
+                              { context },
+                              { context },
+                              { context },
+                              { context },
+                              { context } };
         return job_queue_new(inputs->host.kernel, &workers->context.queue);
 }
 
 void workers_done(Workers *workers) {
         Job *const single[] = { workers->page_mover.current, workers->script_runner.current,
-                                workers->steering_writer.current };
+                                workers->steering_writer.current, workers->unit_reader.current };
 
         FOREACH_ARRAY(job, single)
                 if (*job)
@@ -75,6 +79,7 @@ usec_t workers_deadline(const Workers *workers) {
         usec_t deadline =
                 earlier(page_mover_deadline(&workers->page_mover), job_deadline(workers->steering_writer.current));
 
+        deadline = earlier(deadline, job_deadline(workers->unit_reader.current));
         FOREACH_ARRAY(jobs, lists)
                 FOREACH(job, **jobs)
                         deadline = earlier(deadline, job_deadline(*job));
@@ -100,12 +105,15 @@ bool workers_are_busy(const Workers *workers) {
         return jobs_count_timely(&workers->queries.paths.running) +
                                jobs_count_timely(&workers->queries.network.running) >
                        0 ||
-               workers->script_runner.current || job_deadline(workers->steering_writer.current) > 0;
+               workers->script_runner.current || job_deadline(workers->steering_writer.current) > 0 ||
+               job_deadline(workers->unit_reader.current) > 0;
 }
 
 const char *workers_stuck_on(const Workers *workers) {
         if (workers->queries.paths.running.n > 0)
                 return "the filesystem of a rule's path";
+        if (workers->unit_reader.current)
+                return "systemd";
         return workers->queries.network.running.n > 0 || workers->steering_writer.current ? "the kernel's network lock"
                                                                                           : NULL;
 }

@@ -60,6 +60,12 @@ typedef struct ScriptRunner {
         Job *current;
 } ScriptRunner;
 
+/* Asks PID 1 about the units that are due, all in one job. */
+typedef struct UnitReader {
+        const JobContext *context;
+        Job *current;
+} UnitReader;
+
 typedef struct SteeringWriter {
         const JobContext *context;
         Shortfalls *shortfalls; /* It is set while a revert lasts. */
@@ -75,6 +81,7 @@ typedef struct Workers {
         PageMover page_mover;
         ScriptRunner script_runner;
         SteeringWriter steering_writer;
+        UnitReader unit_reader;
 } Workers;
 
 /* Neither the workers nor the context's objects may move in memory afterwards. */
@@ -89,7 +96,7 @@ usec_t workers_deadline(const Workers *workers);
 int workers_follow_plan(Workers *workers, const Plan *plan);
 /* Whether an answer is about to come that may lead to further writes. */
 bool workers_are_busy(const Workers *workers);
-/* What a query or the steering is stuck on, to follow "waits for", or NULL. */
+/* What a query, a question to PID 1 or the steering is stuck on, to follow "waits for", or NULL. */
 const char *workers_stuck_on(const Workers *workers);
 
 int query_runner_tend(QueryRunner *runner);
@@ -105,6 +112,7 @@ usec_t page_mover_deadline(const PageMover *mover);
 /* The workload whose pages are moving and how many bytes have, or 0. */
 uint64_t page_mover_progress(const PageMover *mover, uint64_t *ret_bytes);
 
+int unit_reader_tend(UnitReader *reader);
 int script_runner_follow(ScriptRunner *runner);
 int steering_writer_follow(SteeringWriter *writer, const Plan *plan);
 

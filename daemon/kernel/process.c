@@ -10,6 +10,7 @@ enum {
         STAT_PPID,
         STAT_FLAGS = 9,
         STAT_UTIME = 14,
+        STAT_STIME,
         STAT_CSTIME = 17,
         STAT_START = 22,
         STAT_RSS = 24
@@ -41,6 +42,8 @@ int process_stat_parse(const char *text, ProcessStat *ret) {
                         stat.start = value;
                 else if (number == STAT_RSS)
                         stat.resident = value * (uint64_t) getpagesize();
+                if (number == STAT_STIME)
+                        stat.own_ticks = stat.cpu_ticks;
         }
         if (number <= STAT_START)
                 return -EBADMSG;
@@ -62,6 +65,17 @@ int thread_read(const Kernel *kernel, pid_t pid, pid_t tid, ProcessStat *ret) {
         return r == FACT_FOUND ? fact_from_result(process_stat_parse(text, ret)) : r;
 }
 
+static void parse_cgroup(char *text, char ret[static PATH_MAX]) {
+        text_format(ret, PATH_MAX, "/");
+        LINE_FOREACH(line, text) {
+                const char *named = strstr(line, ":name=systemd:/");
+                const char *path = named ? strchr(named, '/') : startswith(line, "0::");
+
+                if (path && path[0] == '/' && path[1])
+                        text_format(ret, PATH_MAX, "%s", path);
+        }
+}
+
 int process_read_cgroup(const Kernel *kernel, pid_t pid, char ret[static PATH_MAX]) {
         char text[4 * PATH_MAX];
         int r = kernel_read_value(kernel, text, sizeof(text), "proc/%d/cgroup", pid);
@@ -72,16 +86,17 @@ int process_read_cgroup(const Kernel *kernel, pid_t pid, char ret[static PATH_MA
         /* A kernel without cgroups lacks the file. */
         if (r == FACT_ABSENT && !kernel_exists(kernel, "proc/%d", pid))
                 return FACT_ABSENT;
-
-        text_format(ret, PATH_MAX, "/");
-        LINE_FOREACH(line, text) {
-                const char *named = strstr(line, ":name=systemd:/");
-                const char *path = named ? strchr(named, '/') : startswith(line, "0::");
-
-                if (path && path[0] == '/' && path[1])
-                        text_format(ret, PATH_MAX, "%s", path);
-        }
+        parse_cgroup(text, ret);
         return FACT_FOUND;
+}
+
+int thread_read_cgroup(const Kernel *kernel, pid_t pid, pid_t tid, char ret[static PATH_MAX]) {
+        char text[4 * PATH_MAX];
+        int r = kernel_read_value(kernel, text, sizeof(text), "proc/%d/task/%d/cgroup", pid, tid);
+
+        if (r == FACT_FOUND)
+                parse_cgroup(text, ret);
+        return r;
 }
 
 int process_read_footprint(const Kernel *kernel, pid_t pid, uint64_t *ret) {

@@ -18,7 +18,8 @@ typedef struct ProcessStat {
         pid_t id, parent;
         uint64_t start;     /* clock ticks since boot */
         uint64_t cpu_ticks; /* its own and its reaped children's */
-        uint64_t resident;  /* bytes */
+        uint64_t own_ticks;
+        uint64_t resident; /* bytes */
         char name[32];
         bool kernel, running, zombie;
 } ProcessStat;
@@ -30,6 +31,7 @@ int process_read(const Kernel *kernel, pid_t pid, ProcessStat *ret) _must_check_
 int thread_read(const Kernel *kernel, pid_t pid, pid_t tid, ProcessStat *ret) _must_check_;
 /* Its path in the unified hierarchy, or else in systemd's; "/" where there is neither. */
 int process_read_cgroup(const Kernel *kernel, pid_t pid, char ret[static PATH_MAX]) _must_check_;
+int thread_read_cgroup(const Kernel *kernel, pid_t pid, pid_t tid, char ret[static PATH_MAX]) _must_check_;
 /* Resident bytes and huge pages, which `ProcessStat.resident` leaves out. */
 int process_read_footprint(const Kernel *kernel, pid_t pid, uint64_t *ret) _must_check_;
 /* Differs whenever a process has come. */

@@ -22,11 +22,13 @@ int tree_get_affinity(const Kernel *kernel, pid_t pid, pid_t tid, Set *ret) {
         return FACT_ABSENT;
 }
 
-/* The controller may end above the process's cgroup. */
-static int read_cpuset(const Kernel *kernel, pid_t pid, Set *ret) {
+/* The controller may end above the thread's cgroup. */
+static int read_cpuset(const Kernel *kernel, pid_t pid, pid_t tid, Set *ret) {
         char cgroup[PATH_MAX];
-        int r = process_read_cgroup(kernel, pid, cgroup);
+        int r = thread_read_cgroup(kernel, pid, tid, cgroup);
 
+        if (r == FACT_ABSENT)
+                r = process_read_cgroup(kernel, pid, cgroup);
         if (r != FACT_FOUND)
                 return r;
         for (;;) {
@@ -39,14 +41,14 @@ static int read_cpuset(const Kernel *kernel, pid_t pid, Set *ret) {
         }
 }
 
-static int cut_request(const Kernel *kernel, pid_t pid, const Set *request, Set *ret) {
+static int cut_request(const Kernel *kernel, pid_t pid, pid_t tid, const Set *request, Set *ret) {
         Set online = *request, cpuset = *request;
         int r;
 
         r = kernel_read_list(kernel, &online, "sys/devices/system/cpu/online");
         if (r < 0)
                 return r;
-        r = read_cpuset(kernel, pid, &cpuset);
+        r = read_cpuset(kernel, pid, tid, &cpuset);
         if (r < 0)
                 return r;
         *ret = set_and(*request, set_and(online, cpuset));
@@ -83,7 +85,7 @@ int tree_set_affinity(const Kernel *kernel, pid_t pid, pid_t tid, const Set *cpu
         if (refusal > 0 && refusal <= ERRNO_MAX)
                 return (int) -refusal;
 
-        r = cut_request(kernel, pid, cpus, &allowed);
+        r = cut_request(kernel, pid, tid, cpus, &allowed);
         if (r < 0)
                 return r;
         return write_status(kernel, path, status, &allowed, cpus);

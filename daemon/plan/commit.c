@@ -175,7 +175,7 @@ static int commit_service(const Commit *commit, const ServicePlan *service) {
                 describe_decision(service, memory->told, sizeof(memory->told));
 
         /* A plan that only waits for an answer leaves the pages' clock running. */
-        if (commit->plan->waits_for_answers)
+        if (commit->plan->waits_for_answers || unit_is_pending(service->workload->unit_facts))
                 return 0;
         pages->due = service->pages_due;
         if (packed_equal(pages->nodes, service->page_nodes))
@@ -190,6 +190,10 @@ int plan_commit(PlanMemory *memory, const Inputs *inputs, const Plan *plan, cons
         int r;
 
         r = (plan->writes & WRITES_IRQS) || as_if_written ? commit_devices(&commit) : 0;
+        if (r < 0)
+                return r;
+
+        r = plan->writes & WRITES_DROP_INS ? drop_in_pace_copy(&memory->drop_in_pace, &plan->drop_in_pace) : 0;
         if (r < 0)
                 return r;
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/cpus.h"
+#include "plan/bounds.h"
 #include "plan/domain.h"
 
 typedef struct CoreUse {
@@ -16,10 +17,10 @@ typedef struct Request {
         const Settings *settings;
         const Target *target;
         bool for_irqs;
-        bool tentative; /* It takes nothing away from others. */
-        int node;       /* The device's. */
-        Set previous;   /* It stays there if `cores` leaves a choice. */
-        Set cpuset;     /* What a forced service cannot leave, if anything. */
+        bool tentative;           /* It takes nothing away from others. */
+        int node;                 /* The device's. */
+        Set previous;             /* It stays there if `cores` leaves a choice. */
+        const Workload *workload; /* NULL for a device. */
 } Request;
 
 #define exclude(list, n, set, ...) ((list)[n].cpus = (set), reason_set(&(list)[n].why, __VA_ARGS__), (n)++)
@@ -39,9 +40,11 @@ size_t cpus_exclusions(const Inputs *inputs, bool for_irqs, bool hard, Exclusion
                 return n;
 
         exclude(ret, n, isolation->partitions, "partition", "in an isolated cpuset partition");
-        if (!for_irqs)
+        if (!for_irqs) {
                 exclude(ret, n, isolation->unscheduled, "isolated", "isolated from the scheduler by isolcpus=");
-        else if (!irqbalance->bans_cpus) {
+                exclude(ret, n, set_minus(inputs->host.topology.online, inputs->workloads.table.cpus.unpinned),
+                        "manager-affinity", "outside systemd's own CPUAffinity=");
+        } else if (!irqbalance->bans_cpus) {
                 exclude(ret, n, isolation->isolcpus, "isolated", "isolated by isolcpus=");
                 exclude(ret, n, isolation->nohz_full, "isolated", "in nohz_full=");
                 exclude(ret, n, isolation->outside_default, "isolated", "outside /proc/irq/default_smp_affinity");
@@ -204,6 +207,22 @@ static Set fall_back(const Topology *topology, const Request *request, Set nodes
         return cpus;
 }
 
+static void explain_no_cpus(const Planner *planner, const Request *request, Set region, Choice *choice) {
+        const Isolation *isolation = &planner->inputs->host.isolation;
+        const CpuDefaults *defaults = &planner->inputs->workloads.table.cpus;
+        Set scheduled = set_minus(set_and(region, defaults->allowed), isolation->unscheduled);
+
+        choice->conflict = request->workload && !choice->hard && !set_empty(scheduled) &&
+                           !set_overlaps(scheduled, defaults->unpinned);
+        choice->reason.code = choice->conflict ? "manager-affinity" : "no-usable-cpu";
+        if (choice->conflict)
+                APPEND(choice->reason.text,
+                       ", but systemd's own CPUAffinity= keeps services on CPU%s %.60s (physcpubind goes past it)",
+                       plural(set_count(defaults->unpinned)), SET_LIST(defaults->unpinned));
+        else
+                APPEND(choice->reason.text, ", but no CPU there is usable, so nothing is moved");
+}
+
 static int choose(const Chooser *chooser, const Request *request, Choice *choice) {
         const Topology *topology = chooser->planner->topology;
         Set region, nodes, usable, cpus;
@@ -230,15 +249,13 @@ static int choose(const Chooser *chooser, const Request *request, Choice *choice
         if (set_empty(cpus))
                 cpus = fall_back(topology, request, nodes, region, usable, choice);
         if (set_empty(cpus)) {
-                choice->reason.code = "no-usable-cpu";
-                APPEND(choice->reason.text, ", but no CPU there is usable, so nothing is moved");
+                explain_no_cpus(chooser->planner, request, region, choice);
                 return 0;
         }
-        if (!request->for_irqs && set_overlaps(cpus, request->cpuset) && !set_within(cpus, request->cpuset)) {
-                cpus = set_and(cpus, request->cpuset);
-                choice->within_cpuset = true;
-                APPEND(choice->reason.text, ", within its cpuset");
-        }
+        if (request->workload && bounds_confine(chooser->planner, request->workload, &cpus, choice) < 0)
+                return -ENOMEM;
+        if (choice->conflict)
+                return 0;
 
         cpus = narrow(chooser, request, cpus, choice);
         if (choice->owner && !request->tentative && reserve(chooser, request, choice, cpus) < 0)
@@ -284,28 +301,22 @@ static Set cpus_given_to(const Workload *workload) {
         return cpus;
 }
 
-/* It is empty unless a cpuset narrows every process. */
-static Set cpuset_of(const Workload *workload) {
-        Set cpus = {};
-
-        FOREACH(process, workload->processes) {
-                if (!(*process)->cgroup->cpuset)
-                        return (Set){};
-                cpus = set_or(cpus, unpack((*process)->cgroup->cpuset));
-        }
-        return cpus;
-}
-
 static int choose_for_service(const Chooser *chooser, ServicePlan *plan) {
         const Workload *workload = plan->workload;
         Request request = { &workload->settings, &workload->target, .tentative = plan->standby || workload->overridden,
-                            .node = -1 };
+                            .node = -1, .workload = workload };
+        Set free_to_use;
+        int r;
 
         if (workload->settings.cores > 0)
                 request.previous = cpus_given_to(workload);
-        if (workload->settings.force & GUARD_CPUSET)
-                request.cpuset = cpuset_of(workload);
-        return choose(chooser, &request, &plan->choice);
+        r = choose(chooser, &request, &plan->choice);
+        if (r < 0 || !plan->choice.cpus)
+                return r;
+
+        free_to_use = bounds_default_cpus(chooser->planner, bounds_of_workload(chooser->planner, workload).cpus);
+        plan->choice.narrows = !set_within(free_to_use, unpack(plan->choice.cpus));
+        return 0;
 }
 
 static int choose_all(const Chooser *chooser, bool exclusive) {

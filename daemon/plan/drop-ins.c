@@ -1,8 +1,21 @@
 /* SPDX-License-Identifier: MIT */
+/* What each unit's drop-in says, and which drop-ins have to go. */
+
+#include "plan/drop-ins.h"
+#include "plan/bounds.h"
 #include "plan/guards.h"
-#include "workloads/units.h"
 
 #define HEADER "# Written by numad-tune, which replaces and removes this file.\n"
+#define FORCED "# The rule has force = unit-settings.\n"
+
+/* A drop-in under an alias would apply to the real unit, whatever the rules say about that. Of a unit that does not
+ * exist yet, the slice is unknown. */
+static bool can_have_drop_in(const Workload *workload) {
+        const Unit *unit = workload->unit_facts;
+
+        return workload->unit && unit && endswith(workload->unit, ".service") && !unit->settings.id &&
+               (workload->processes.n > 0 || (unit->settings.found && !unit->settings.transient));
+}
 
 bool service_takes_drop_in(const ServicePlan *service) {
         const Workload *workload = service->workload;
@@ -12,43 +25,124 @@ bool service_takes_drop_in(const ServicePlan *service) {
                                   (service->policy == POLICY_BIND && !workload->settings.balancing);
 
         return systemd_has_policy && !service->policy_withheld && service->choice.cpus && !workload->overridden &&
-               rule->match.unit && !rule->lineage && !rule->match.threads && workload->unit &&
-               endswith(workload->unit, ".service") && unit_name_valid(workload->unit) &&
+               rule->match.unit && !rule->lineage && !rule->match.threads && can_have_drop_in(workload) &&
                (workload->installed || strchr(workload->unit, '@'));
 }
 
-static void write_text(const Planner *planner, const ServicePlan *service, DropIn *drop_in, size_t size) {
-        Set cpus = unpack(service->choice.cpus);
+static PackedSet *cpus_for_drop_in(const ServicePlan *service) {
+        return service->choice.hard || service->choice.narrows ? service->choice.cpus : NULL;
+}
+
+/* systemd fails a start if the kernel refuses the CPUs or the nodes, which it does if the cpuset has none of them. */
+static bool would_stop(const Planner *planner, const Unit *unit, const DropIn *drop_in, bool at_startup) {
+        Set cpus = unpack(drop_in->cpus), nodes = unpack(drop_in->nodes);
+        Bounds bounds = bounds_of_unit(planner, unit, at_startup);
+
+        if (set_empty(cpus) && set_empty(nodes))
+                return false;
+        return (unit && unit->settings.slice_varies) || (!set_empty(cpus) && !set_overlaps(cpus, bounds.cpus)) ||
+               (!set_empty(nodes) && !set_overlaps(nodes, bounds.nodes));
+}
+
+int guard_next_start(const Planner *planner, ServicePlan *service) {
+        const DropIn drop_in = { .cpus = cpus_for_drop_in(service), .nodes = service->policy_nodes };
+        const Unit *unit = service->workload->unit_facts;
+
+        for (int at_startup = false; at_startup <= true && service_takes_drop_in(service); at_startup++) {
+                if (!would_stop(planner, unit, &drop_in, at_startup))
+                        continue;
+                service->policy_withheld = true;
+                return service_warn(service, "drop-in-withheld",
+                                    "its memory policy is withheld, because it could keep %.100s from starting: %s",
+                                    unit->settings.name,
+                                    unit->settings.slice_varies ? "its slice is known only once it runs"
+                                    : at_startup
+                                            ? "StartupAllowedCPUs= or StartupAllowedMemoryNodes= rules its place out"
+                                            : "the cpuset of its next start rules its place out");
+        }
+        return 0;
+}
+
+static void write_text(const ServicePlan *service, DropIn *drop_in, size_t size) {
+        bool forced = is_forced(service, GUARD_UNIT_SETTINGS);
+
+        drop_in->cpus = cpus_for_drop_in(service);
+        drop_in->nodes = service->policy_nodes;
+        text_append(drop_in->text, size, "%s[Service]\nNUMAPolicy=%s\n", forced ? FORCED : "",
+                    memory_policy_name(service->policy));
 
         /* Masks add up across files, so each is emptied first. */
-        text_append(drop_in->text, size, "[Service]\nNUMAPolicy=%s\n", memory_policy_name(service->policy));
-        if (service->policy_nodes) {
-                drop_in->nodes = service->policy_nodes;
-                text_append(drop_in->text, size, "NUMAMask=\nNUMAMask=%s\n", SET_LIST(unpack(service->policy_nodes)));
-        }
-        if (service->choice.hard || !set_within(planner->inputs->workloads.table.cpus.unpinned, cpus)) {
-                drop_in->cpus = service->choice.cpus;
-                text_append(drop_in->text, size, "CPUAffinity=\nCPUAffinity=%s\n", SET_LIST(cpus));
-        }
+        if (drop_in->nodes || forced)
+                text_append(drop_in->text, size, "NUMAMask=\n");
+        if (drop_in->nodes)
+                text_append(drop_in->text, size, "NUMAMask=%s\n", SET_LIST(unpack(drop_in->nodes)));
+        if (drop_in->cpus || forced)
+                text_append(drop_in->text, size, "CPUAffinity=\n");
+        if (drop_in->cpus)
+                text_append(drop_in->text, size, "CPUAffinity=%s\n", SET_LIST(unpack(drop_in->cpus)));
+}
+
+static const DropIn *find_inherited(const DropIns *drop_ins, const char *unit) {
+        char template[NAME_MAX + 1];
+
+        return unit_template(unit, template) ? drop_ins_find(drop_ins, template) : NULL;
+}
+
+const DropIn *drop_in_in_force(const DropIns *drop_ins, const char *unit) {
+        return drop_ins_find(drop_ins, unit) ?: find_inherited(drop_ins, unit);
 }
 
 static int add_drop_in(const Planner *planner, const ServicePlan *service) {
         const Workload *workload = service->workload;
-        char text[SET_TEXT_MAX + 8192], template[NAME_MAX + 1];
         DropIns *planned = &planner->plan->drop_ins;
-        const DropIn *inherited = unit_template(workload->unit, template) ? drop_ins_find(planned, template) : NULL;
+        const DropIn *inherited = find_inherited(planned, workload->unit);
         const DropIn *present = drop_ins_find(&planner->inputs->undo.drop_ins, workload->unit);
+        char text[SET_TEXT_MAX + 8192];
         DropIn drop_in = { workload->unit, FORMAT(text, HEADER) };
 
-        if (workload->target.pending)
+        if (workload->target.pending || unit_is_pending(workload->unit_facts))
                 return present ? drop_ins_put(planned, present) : 0;
 
         /* An instance that must not have its template's drop-in gets an empty one of the same name. */
         if (service_takes_drop_in(service))
-                write_text(planner, service, &drop_in, sizeof(text));
-        else if (!inherited || workload->overridden || workload->rule->match.threads)
+                write_text(service, &drop_in, sizeof(text));
+        else if (!inherited || workload->overridden || workload->rule->match.threads || !can_have_drop_in(workload))
                 return 0;
         return inherited && streq(inherited->text, text) ? 0 : drop_ins_put(planned, &drop_in);
+}
+
+static bool does_harm(const Planner *planner, const Unit *unit, const DropIn *drop_in) {
+        /* All that is known so far is what the machine has. */
+        if (unit_is_pending(unit))
+                return would_stop(planner, NULL, drop_in, false) &&
+                       !set_overlaps(unpack(drop_in->cpus), planner->inputs->host.isolation.partitions);
+        if ((unit->settings.own & ~OWN_CPUSET) && !streq(drop_in->text, HEADER) && !strstr(drop_in->text, FORCED))
+                return true;
+        return would_stop(planner, unit, drop_in, false) || would_stop(planner, unit, drop_in, true);
+}
+
+const DropIn *drop_ins_find_harmful(const Planner *planner, const DropIns *drop_ins, size_t *position) {
+        const UnitTable *table = &planner->inputs->workloads.units;
+
+        for (; drop_ins->n > 0 && *position < table->units.n; ++*position) {
+                const Unit *unit = table->units.items[*position];
+                /* A transient instance has started by the time that we hear of it, and is no reason to touch others. */
+                const DropIn *drop_in = unit->settings.transient || unit->settings.id
+                                                ? drop_ins_find(drop_ins, unit->settings.name)
+                                                : drop_in_in_force(drop_ins, unit->settings.name);
+
+                if (drop_in && does_harm(planner, unit, drop_in))
+                        return drop_in;
+        }
+        return NULL;
+}
+
+/* An instance that loses its own drop-in has its template's, so it is looked at again. */
+static void drop_harmful(const Planner *planner, DropIns *drop_ins) {
+        const DropIn *harmful;
+
+        for (size_t position = 0; (harmful = drop_ins_find_harmful(planner, drop_ins, &position));)
+                drop_ins_remove(drop_ins, harmful);
 }
 
 int plan_drop_ins(const Planner *planner) {
@@ -67,29 +161,21 @@ int plan_drop_ins(const Planner *planner) {
                         if (r < 0)
                                 return r;
                 }
-        return 0;
-}
-
-static bool would_stop_unit(const Topology *topology, const DropIn *drop_in) {
-        Set cpus = unpack(drop_in->cpus), nodes = unpack(drop_in->nodes);
-
-        return (!set_empty(cpus) && !set_overlaps(cpus, topology->online)) ||
-               (!set_empty(nodes) && !set_overlaps(nodes, topology->memory_nodes));
+        drop_harmful(planner, &planner->plan->drop_ins);
+        return planner->plan->writes & WRITES_DROP_INS ? drop_ins_pace(planner) : 0;
 }
 
 int plan_drop_in_removals(const Planner *planner) {
+        _cleanup_(drop_ins_done) DropIns untouched = {};
+        const DropIns *present = &planner->inputs->undo.drop_ins;
         Plan *plan = planner->plan;
+        DropIns *next = plan->writes & WRITES_DROP_INS ? &plan->drop_ins : &untouched;
 
-        FOREACH(present, planner->inputs->undo.drop_ins) {
-                const DropIn *next =
-                        plan->writes & WRITES_DROP_INS ? drop_ins_find(&plan->drop_ins, present->unit) : present;
-
-                if (next && !would_stop_unit(planner->topology, next))
-                        continue;
-                if (strings_add(&plan->drop_in_removals, present->unit) < 0)
+        if (next == &untouched && drop_ins_put_all(next, present) < 0)
+                return -ENOMEM;
+        drop_harmful(planner, next);
+        FOREACH(drop_in, *present)
+                if (!drop_ins_find(next, drop_in->unit) && strings_add(&plan->drop_in_removals, drop_in->unit) < 0)
                         return -ENOMEM;
-                if (next && next != present)
-                        drop_ins_remove(&plan->drop_ins, next);
-        }
         return 0;
 }

@@ -14,7 +14,7 @@ static inline bool is_forced(const ServicePlan *service, Guard guard) {
 }
 
 int service_warn(ServicePlan *service, const char *code, const char *format, ...) _printf_(3, 4);
-/* Those of the nodes that have memory, or else the nearest that do. */
+/* Those of the nodes that have memory, or else the nearest that have both memory and CPUs. */
 Set nodes_with_memory(const Topology *topology, Set nodes);
 
 /* These set the service's state and reason if its threads must stay for now. `demand` is the use, by CPU,
@@ -27,3 +27,5 @@ int guard_memory_fit(const Planner *planner, ServicePlan *service, const Set *no
 /* Settles the policy, with warnings. */
 int plan_memory_policy(const Planner *planner, ServicePlan *service);
 bool service_takes_drop_in(const ServicePlan *service);
+/* Withholds the policy, with a warning, if its drop-in could keep the unit from starting. */
+int guard_next_start(const Planner *planner, ServicePlan *service);

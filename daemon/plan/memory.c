@@ -31,6 +31,7 @@ void plan_memory_done(PlanMemory *memory) {
         vector_done(&memory->workloads);
         vector_done(&memory->strain);
         free(memory->full_cpus);
+        drop_in_pace_done(&memory->drop_in_pace);
         *memory = (PlanMemory){};
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "inputs/inputs.h"
+#include "plan/drop-in-pace.h"
 
 #define CONTESTED_AFTER 3
 
@@ -72,6 +73,7 @@ typedef struct PlanMemory {
         CpuStrain strain;                 /* By CPU: for how many samples it has wanted relief. */
         PackedSet *full_cpus;             /* The kernel found no vector there. */
         usec_t full_until;
+        DropInPace drop_in_pace;
         size_t n_waiting;     /* Devices and rules that lack the first answer to a query. */
         usec_t waiting_since; /* When the last of them asked, or 0. */
         bool rehearsal;       /* Nothing is written, and the planner goes on as if it had been. */

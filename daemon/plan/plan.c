@@ -117,6 +117,8 @@ int plan_make(const Inputs *inputs, const PlanMemory *memory, const PlanRequest 
 static void choice_done(Choice *choice) {
         free(choice->region);
         free(choice->cpus);
+        free(choice->cpuset);
+        free(choice->nodes);
 }
 
 static void plan_devices_done(Plan *plan) {
@@ -139,6 +141,7 @@ static void plan_services_done(Plan *plan) {
         FOREACH(service, plan->services) {
                 choice_done(&service->choice);
                 vector_done(&service->warnings);
+                vector_done(&service->notes);
                 free(service->policy_nodes);
                 free(service->page_nodes);
         }
@@ -152,6 +155,7 @@ static void plan_services_done(Plan *plan) {
         vector_done(&plan->page_moves);
         drop_ins_done(&plan->drop_ins);
         strings_done(&plan->drop_in_removals);
+        drop_in_pace_done(&plan->drop_in_pace);
 }
 
 void plan_done(Plan *plan) {

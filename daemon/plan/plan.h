@@ -69,11 +69,14 @@ typedef struct IrqPlan {
 
 /* The CPUs that a rule, or the lack of one, comes to. */
 typedef struct Choice {
-        PackedSet *region;  /* What was asked for. */
-        PackedSet *cpus;    /* NULL if there are none. */
-        bool hard;          /* By physcpubind. */
-        bool within_cpuset; /* A cpuset has left it only some of them. */
-        const Rule *owner;  /* The rule that made them exclusive. */
+        PackedSet *region; /* What was asked for. */
+        PackedSet *cpus;   /* NULL if there are none. */
+        PackedSet *cpuset; /* The CPUs that a service's cpuset leaves it, or NULL if it leaves all. */
+        PackedSet *nodes;  /* The same for the nodes that it may take memory from. */
+        bool hard;         /* By physcpubind. */
+        bool narrows;      /* The service could run on other CPUs without the rule. */
+        bool conflict;     /* What others have decided leaves it no CPUs. */
+        const Rule *owner; /* The rule that made them exclusive. */
         Reason reason;
         const char *shortage; /* What there is too little of, or NULL. */
 } Choice;
@@ -123,6 +126,7 @@ typedef struct ServicePlan {
         ServiceState state;
         Reason reason;
         VECTOR(Reason) warnings;
+        VECTOR(Reason) notes; /* They are worth knowing, but no findings. */
         unsigned n_threads, n_off_target, n_pinned, n_moves;
         UsageNeed usage_need;
         PackedSet *page_nodes; /* Where its pages belong. NULL if they are left alone. */
@@ -173,6 +177,7 @@ typedef struct Plan {
         VECTOR(PageMove) page_moves;      /* They are made one at a time, in this order. */
         DropIns drop_ins;
         Strings drop_in_removals;
+        DropInPace drop_in_pace; /* The next PlanMemory.drop_in_pace. */
 
         usec_t due;     /* When it has to be made again at the latest, or 0. */
         bool awaiting;  /* A decision waits for an answer or a measurement that is about to come. */

@@ -13,10 +13,6 @@ typedef struct Occupancy {
         unsigned *n_dealt;
 } Occupancy;
 
-static bool narrows(const Planner *planner, const ThreadList *list) {
-        return !set_within(planner->inputs->workloads.table.cpus.unpinned, list->cpus);
-}
-
 /* Until it is measured, every thread that is runnable just now is taken to use a whole CPU. */
 static double cpu_use(const ThreadList *list) {
         double use = 0;
@@ -39,7 +35,7 @@ static Admission admit(const Planner *planner, const ThreadList *list, const Occ
         const PackedSet *last = NULL;
         Set current = {};
 
-        if (!narrows(planner, list))
+        if (!list->service->choice.narrows)
                 return ADMITTED;
         if (guard_cpu_use(planner, list->service, occupancy->demand, cpu_use(list)) == HELD_BACK)
                 return HELD_BACK;
@@ -57,7 +53,6 @@ static bool describe_conflict(const ThreadList *list) {
 
         FOREACH(planned, list->threads) {
                 const Thread *thread = planned->thread;
-                Guard guard;
 
                 if ((!planned->pinned && thread->refusal == 0) || packed_within(thread->affinity, &list->cpus))
                         continue;
@@ -67,11 +62,12 @@ static bool describe_conflict(const ThreadList *list) {
                         return true;
                 }
 
-                guard = thread_guard(service->workload, planned->process, thread);
-                reason_set(&service->reason, guard_name(guard),
-                           "thread %d (%s) %s CPUs %.60s, outside %.60s (force = %s overrides)", thread->tid,
-                           thread->name, guard == GUARD_CPUSET ? "is confined by a cpuset to" : "has pinned itself to",
-                           SET_LIST(unpack(thread->affinity)), SET_LIST(list->cpus), guard_name(guard));
+                reason_set(&service->reason, guard_name(planned->guard), "thread %d (%s) %s CPUs %.60s, outside %.60s",
+                           thread->tid, thread->name,
+                           planned->guard == GUARD_CPUSET ? "is confined by a cpuset to" : "has pinned itself to",
+                           SET_LIST(unpack(thread->affinity)), SET_LIST(list->cpus));
+                if (!planned->outside)
+                        APPEND(service->reason.text, " (force = %s overrides)", guard_name(planned->guard));
                 return true;
         }
         return false;
@@ -114,67 +110,98 @@ static int conclude(const Planner *planner, const ThreadList *list) {
         else if (service->n_moves > 0)
                 service->state = SERVICE_PENDING;
 
-        if (pressure < STARVING_PRESSURE || !narrows(planner, list))
+        if (pressure < STARVING_PRESSURE || !list->service->choice.narrows)
                 return 0;
         return service_warn(service, "starving",
                             "its threads waited for a CPU %.0f%% of the time; CPUs %.100s may be too few",
                             pressure * 100, SET_LIST(list->cpus));
 }
 
-static bool has_no_effect(const Planner *planner, const ThreadList *list) {
-        const ServicePlan *service = list->service;
-
-        return service->policy == POLICY_DEFAULT && !service->choice.hard && !narrows(planner, list) &&
+static bool has_no_effect(const Planner *planner, const ServicePlan *service) {
+        return service->policy == POLICY_DEFAULT && !service->choice.hard && !service->choice.narrows &&
+               set_within(planner->topology->online, unpack(service->choice.region)) &&
                service->workload->settings.spread == SPREAD_NO;
 }
 
-static bool unit_places_itself(const Workload *workload) {
-        Guard overriding = GUARD_UNIT_SETTINGS;
+/* The settings of its own that the rule would have to override, and does not. */
+static OwnPlacement find_own_placement(const ServicePlan *service) {
+        OwnPlacement own = unit_own_placement(service->workload->unit_facts);
 
-        if (!workload->own_placement)
-                return false;
-        if (startswith(workload->own_placement, "Allowed"))
-                overriding |= GUARD_CPUSET;
-        return !(workload->settings.force & overriding);
+        if (is_forced(service, GUARD_UNIT_SETTINGS))
+                return 0;
+        if (is_forced(service, GUARD_CPUSET))
+                own &= ~OWN_CPUSET;
+        return service->policy == POLICY_DEFAULT ? own & ~OWN_DEFAULT_POLICY : own;
 }
 
-/* Returns 1 if the rule has CPUs, and threads to put on them. Otherwise the state says why not. */
-static int check_applies(const Planner *planner, const ThreadList *list) {
+/* Returns 1 if the rule has CPUs and, if it has a policy, nodes. Otherwise the state says why not. */
+static int check_has_room(const Planner *planner, const ThreadList *list) {
         ServicePlan *service = list->service;
         const Workload *workload = service->workload;
-        int r;
+        int r = service->choice.cpus ? plan_memory_policy(planner, service) : 0;
 
+        if (r < 0)
+                return r;
         service->reason = service->choice.reason;
+        if (service->choice.conflict) {
+                service->state = SERVICE_CONFLICT;
+                /* A cpuset moves threads out by itself. Nothing would take ours off CPUs that are meant to be quiet. */
+                return streq(service->reason.code, "manager-affinity") ? thread_list_release(planner, list) : 0;
+        }
         if (!service->choice.cpus) {
                 service->state = workload->settings.ignore          ? SERVICE_IGNORED
                                  : workload->target.unresolved.code ? SERVICE_UNRESOLVED
                                                                     : SERVICE_NO_ROOM;
                 return 0;
         }
-
-        r = plan_memory_policy(planner, service);
-        if (r < 0)
-                return r;
         r = service->choice.shortage ? service_warn(service, "no-room", "%s", service->choice.shortage) : 0;
-        if (r < 0)
-                return r;
+        return r < 0 ? r : 1;
+}
 
+/* Returns whether the unit lets the rule apply. */
+static bool check_unit(const Planner *planner, ServicePlan *service) {
+        const Workload *workload = service->workload;
+        OwnPlacement own = find_own_placement(service);
+
+        if (unit_is_pending(workload->unit_facts)) {
+                service->state = SERVICE_MEASURING;
+                reason_set(&service->reason, "measuring", "asking systemd about %s",
+                           workload->unit_facts->settings.name);
+                planner->plan->awaiting = true;
+                return false;
+        }
+        if (!own || !workload->unit)
+                return true;
+
+        service->policy_withheld = true;
+        service->state = service->n_off_target > 0 ? SERVICE_CONFLICT : SERVICE_REFUSED;
+        reason_set(&service->reason, "unit-settings", "%s has its own %s=%s (force = unit-settings overrides)",
+                   workload->unit, own_placement_key(own),
+                   service->n_off_target > 0 ? ", and runs outside the rule's CPUs" : "");
+        return false;
+}
+
+/* Returns 1 if the rule has CPUs, and threads to put on them. Otherwise the state says why not. */
+static int check_applies(const Planner *planner, const ThreadList *list) {
+        ServicePlan *service = list->service;
+        const Workload *workload = service->workload;
+        int r = check_has_room(planner, list);
+
+        if (r <= 0)
+                return r;
         if (workload->overridden && list->threads.n == 0) {
                 service->state = SERVICE_OVERRIDDEN;
                 reason_set(&service->reason, "overridden",
                            "a later rule matches the same processes, and takes this one's keys in");
                 return 0;
         }
-        if (unit_places_itself(workload)) {
-                service->policy_withheld = true;
-                service->state = service->n_off_target > 0 ? SERVICE_CONFLICT : SERVICE_REFUSED;
-                reason_set(&service->reason, "unit-settings", "%s has its own %s=%s (force = unit-settings overrides)",
-                           workload->unit, workload->own_placement,
-                           service->n_off_target > 0 ? ", and runs outside the rule's CPUs" : "");
+        if (!check_unit(planner, service))
                 return 0;
-        }
+        r = guard_next_start(planner, service);
+        if (r < 0)
+                return r;
 
-        if (has_no_effect(planner, list)) {
+        if (has_no_effect(planner, service)) {
                 service->state = SERVICE_NO_EFFECT;
                 service->reason.code = "no-effect";
                 APPEND(service->reason.text, ", which is the whole machine");
@@ -182,14 +209,37 @@ static int check_applies(const Planner *planner, const ThreadList *list) {
                 service->state = SERVICE_WAITING;
                 APPEND(service->reason.text, "; no %s matches at the moment",
                        workload->processes.n > 0 ? "thread" : "process");
+                if (workload->processes.n == 0 && unit_is_only_a_users(workload->unit_facts))
+                        APPEND(service->reason.text, "; it is a user's unit, which 'cgroup = %.80s' matches",
+                               workload->unit_facts->settings.name);
         }
         return list->threads.n > 0;
 }
 
-static void add_demand(const Planner *planner, const ThreadList *list, const Occupancy *occupancy) {
+/* Programs start a thread for each CPU that they find, and the rule changes what they find. */
+static int note_narrowing(const ThreadList *list) {
+        int n_busy = 0, n_cpus = set_count(list->cpus);
+        Reason *note;
+
+        FOREACH(planned, list->threads)
+                n_busy += planned->thread->busy;
+        if (!list->service->choice.narrows || n_busy <= n_cpus)
+                return 0;
+
+        note = vector_push(&list->service->notes);
+        if (!note)
+                return -ENOMEM;
+        reason_set(note, "narrowed",
+                   "it keeps %d threads busy, and the rule leaves it %d CPU%s. They will share %s, or, if the program "
+                   "counts its CPUs, become fewer at its next start or reload; set their number in its own settings",
+                   n_busy, n_cpus, plural(n_cpus), n_cpus == 1 ? "that" : "those");
+        return 0;
+}
+
+static void add_demand(const ThreadList *list, const Occupancy *occupancy) {
         double use = cpu_use(list) / set_count(list->cpus);
 
-        if (narrows(planner, list))
+        if (list->service->choice.narrows)
                 SET_FOREACH(cpu, &list->cpus)
                         occupancy->demand[cpu] += use;
 }
@@ -200,9 +250,12 @@ static int place_service(const Planner *planner, ThreadList *list, const Occupan
 
         if (r <= 0)
                 return r;
+        r = note_narrowing(list);
+        if (r < 0)
+                return r;
         if (is_newcomer && admit(planner, list, occupancy) == HELD_BACK)
                 return 0;
-        add_demand(planner, list, occupancy);
+        add_demand(list, occupancy);
 
         r = plan_thread_moves(planner, list, occupancy->n_dealt);
         if (r < 0)
@@ -218,7 +271,7 @@ static int plan_service(const Planner *planner, ServicePlan *service, const Occu
         _cleanup_(thread_list_done) ThreadList list = {};
         int r;
 
-        r = thread_list_gather(&list, service);
+        r = thread_list_gather(planner, &list, service);
         if (r < 0 || (!newcomers && !is_there_already(&list)))
                 return r;
         r = place_service(planner, &list, occupancy, newcomers);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/threads.h"
+#include "plan/bounds.h"
 #include "plan/domain.h"
 #include "plan/guards.h"
 
@@ -27,13 +28,37 @@ void thread_list_done(ThreadList *list) {
         vector_done(&list->threads);
 }
 
-Guard thread_guard(const Workload *workload, const Process *process, const Thread *thread) {
-        if (process->cgroup->cpuset && packed_equal(process->cgroup->cpuset, thread->affinity))
+/* A slice's cpuset is the frame that a rule works within. Any other is somebody's choice for these very threads. */
+static Guard find_guard(const Workload *workload, const PlannedThread *planned) {
+        if (planned->outside)
                 return GUARD_CPUSET;
-        return workload->own_placement ? GUARD_UNIT_SETTINGS : GUARD_PINNED;
+        if (planned->thread->owner != MASK_PINNED)
+                return 0;
+        if (planned->has_all)
+                return thread_confinement(planned->process, planned->thread)->by_slice ? 0 : GUARD_CPUSET;
+        return unit_own_placement(workload->unit_facts) & OWN_CPU_AFFINITY ? GUARD_UNIT_SETTINGS : GUARD_PINNED;
 }
 
-int thread_list_gather(ThreadList *list, ServicePlan *service) {
+static PlannedThread judge_thread(const Planner *planner, const ThreadList *list, Process *process, Thread *thread) {
+        const Workload *workload = list->service->workload;
+        const PackedSet *cpuset = thread_cpuset(process, thread);
+        PlannedThread planned = { process, thread, .has_all = thread->owner == MASK_DEFAULT, .slot = -1 };
+        Guard forced = workload->settings.force;
+
+        if (cpuset) {
+                planned.outside = list->service->choice.cpus && !set_overlaps(unpack(cpuset), list->cpus);
+                planned.has_all |= thread->owner == MASK_PINNED &&
+                                   set_within(bounds_default_cpus(planner, unpack(cpuset)), unpack(thread->affinity));
+        }
+        if ((forced & GUARD_UNIT_SETTINGS) && (unit_own_placement(workload->unit_facts) & OWN_ALLOWED_CPUS))
+                forced |= GUARD_CPUSET;
+
+        planned.guard = find_guard(workload, &planned);
+        planned.pinned = planned.outside || (planned.guard & ~forced);
+        return planned;
+}
+
+int thread_list_gather(const Planner *planner, ThreadList *list, ServicePlan *service) {
         const Workload *workload = service->workload;
 
         *list = (ThreadList){ service, unpack(service->choice.cpus) };
@@ -44,13 +69,12 @@ int thread_list_gather(ThreadList *list, ServicePlan *service) {
                         if (thread_workload(*process, thread) != workload)
                                 continue;
 
-                        bool pinned = thread->owner == MASK_PINNED &&
-                                      !(workload->settings.force & thread_guard(workload, *process, thread));
+                        PlannedThread planned = judge_thread(planner, list, *process, thread);
 
-                        if (vector_append(&list->threads, ((PlannedThread){ *process, thread, pinned, -1 })) < 0)
+                        if (vector_append(&list->threads, planned) < 0)
                                 return -ENOMEM;
                         service->n_threads++;
-                        service->n_pinned += pinned;
+                        service->n_pinned += planned.pinned;
                         service->n_off_target += service->choice.cpus && !packed_within(thread->affinity, &list->cpus);
                 }
         return 0;
@@ -96,13 +120,18 @@ static bool occupies(const PlannedThread *planned, const Slot *slot, unsigned mo
                packed_equal(slot->cpus, thread->owner == MASK_OURS ? thread->provenance->given : thread->affinity);
 }
 
-static Slot *emptiest_slot(const Dealer *dealer) {
-        Slot *best = dealer->slots.items;
+/* At least one slot reaches into the cpuset, or the thread would count as pinned. */
+static Slot *emptiest_slot(const Dealer *dealer, const PackedSet *cpuset) {
+        Slot *best = NULL;
 
-        FOREACH(slot, dealer->slots)
-                if ((COMPARE(slot->n_threads, best->n_threads)
-                             ?: COMPARE(dealer->n_dealt[slot->core], dealer->n_dealt[best->core])) < 0)
+        FOREACH(slot, dealer->slots) {
+                if (cpuset && dealer->slots.n > 1 && !set_overlaps(unpack(cpuset), unpack(slot->cpus)))
+                        continue;
+                if (!best || (COMPARE(slot->n_threads, best->n_threads)
+                                      ?: COMPARE(dealer->n_dealt[slot->core], dealer->n_dealt[best->core])) < 0)
                         best = slot;
+        }
+        assert(best);
         return best;
 }
 
@@ -117,7 +146,8 @@ static void deal_threads(Dealer *dealer) {
 
         FOREACH(thread, dealer->list->threads)
                 if (!thread->pinned && thread->slot < 0)
-                        take_slot(dealer, thread, emptiest_slot(dealer));
+                        take_slot(dealer, thread,
+                                  emptiest_slot(dealer, thread_cpuset(thread->process, thread->thread)));
 }
 
 /* A cpuset narrows what is asked for, and the thread is then as far there as it can be. */
@@ -126,9 +156,9 @@ static bool is_in_place(const ProcessTable *table, const PlannedThread *planned,
 
         if (packed_equal(cpus, planned->thread->affinity))
                 return true;
-        if (!planned->process->cgroup->cpuset)
+        if (!thread_cpuset(planned->process, planned->thread))
                 return false;
-        allowed = process_allowed_cpus(table, planned->process);
+        allowed = thread_allowed_cpus(table, planned->process, planned->thread);
         return mask_shows_as(cpus, planned->thread->affinity, &allowed);
 }
 
@@ -137,7 +167,7 @@ static int add_moves(const Planner *planner, const ThreadList *list, int slot, c
         bool brings_memory = false;
 
         FOREACH(planned, list->threads) {
-                if (planned->slot != slot || planned->pinned || (anywhere && planned->thread->owner == MASK_DEFAULT) ||
+                if (planned->slot != slot || planned->pinned || (anywhere && planned->has_all) ||
                     is_in_place(&planner->inputs->workloads.table, planned, cpus))
                         continue;
                 if (vector_append(&planner->plan->thread_moves,
@@ -151,7 +181,6 @@ static int add_moves(const Planner *planner, const ThreadList *list, int slot, c
 
 int plan_thread_moves(const Planner *planner, ThreadList *list, unsigned *n_dealt) {
         _cleanup_(dealer_done) Dealer dealer = { list, n_dealt };
-        const ProcessTable *table = &planner->inputs->workloads.table;
         ServicePlan *service = list->service;
         bool anywhere, brings_memory = false;
         int r;
@@ -169,7 +198,7 @@ int plan_thread_moves(const Planner *planner, ThreadList *list, unsigned *n_deal
         }
 
         /* To a thread that may run anywhere, "anywhere" is no change. */
-        anywhere = dealer.slots.n == 1 && !service->choice.hard && set_within(table->cpus.unpinned, list->cpus);
+        anywhere = dealer.slots.n == 1 && !service->choice.hard && !service->choice.narrows;
         /* Threads that get the same mask follow each other, so that they can share one provenance. */
         FOREACH(slot, dealer.slots) {
                 r = add_moves(planner, list, (int) (slot - dealer.slots.items), slot->cpus, anywhere);
@@ -184,9 +213,20 @@ static int release_thread(const Planner *planner, Process *process, Thread *thre
         const ProcessTable *table = &planner->inputs->workloads.table;
         ThreadMove move = { process, thread, .cpus = thread->provenance->original };
 
-        if (!set_overlaps(unpack(move.cpus), process_allowed_cpus(table, process)))
+        if (!set_overlaps(unpack(move.cpus), thread_allowed_cpus(table, process, thread)))
                 move.cpus = keep_mask(planner->plan, table->cpus.possible);
         return move.cpus ? vector_append(&planner->plan->thread_moves, move) : -ENOMEM;
+}
+
+int thread_list_release(const Planner *planner, const ThreadList *list) {
+        FOREACH(planned, list->threads) {
+                int r = planned->thread->owner == MASK_OURS ? release_thread(planner, planned->process, planned->thread)
+                                                            : 0;
+
+                if (r < 0)
+                        return r;
+        }
+        return 0;
 }
 
 int plan_releases(const Planner *planner) {

@@ -7,7 +7,10 @@
 typedef struct PlannedThread {
         Process *process;
         Thread *thread;
-        bool pinned; /* It has CPUs of its own, and the rule does not force it. */
+        Guard guard;  /* What keeps it where it is, or 0. */
+        bool pinned;  /* It has a guard, and the rule does not or cannot force that. */
+        bool outside; /* Its cpuset has none of the rule's CPUs. */
+        bool has_all; /* It has all the CPUs that an ordinary thread of its cgroup would. */
         int slot;
 } PlannedThread;
 
@@ -19,10 +22,10 @@ typedef struct ThreadList {
 } ThreadList;
 
 /* This also sets the service's counts. */
-int thread_list_gather(ThreadList *list, ServicePlan *service);
+int thread_list_gather(const Planner *planner, ThreadList *list, ServicePlan *service);
 void thread_list_done(ThreadList *list);
-/* The guard that keeps a pinned thread where it is. */
-Guard thread_guard(const Workload *workload, const Process *process, const Thread *thread);
+/* Gives those that are ours their originals back. */
+int thread_list_release(const Planner *planner, const ThreadList *list);
 
 /* `n_dealt` counts, by core, the threads that `spread` has put there for all services. Returns 1 if a
  * process with memory of its own is among those that move. */

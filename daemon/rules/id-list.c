@@ -184,6 +184,10 @@ const char *id_list_text(const IdList *list) {
         return list->text;
 }
 
+bool id_list_is_open(const IdList *list) {
+        return list->all || list->inverted;
+}
+
 const Selectors *id_list_selectors(const IdList *list) {
         return &list->selectors;
 }

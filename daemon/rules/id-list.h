@@ -34,6 +34,8 @@ IdList *id_list_unref(IdList *list);
 DEFINE_CLEANUP(IdList *, id_list_unref)
 
 const char *id_list_text(const IdList *list);
+/* It is "all" or begins with "!", and so takes in whatever the host has. */
+bool id_list_is_open(const IdList *list);
 /* Empty if it names no device. */
 const Selectors *id_list_selectors(const IdList *list);
 /* `selected` are the nodes that its selectors lead to. Gives -EINVAL if it names what no longer exists. */

@@ -49,16 +49,6 @@ static int rule_out_reserved(const Builder *builder, const Choice *choice, Set *
         return 0;
 }
 
-static int rule_out_by_cpuset(const Workload *workload, Set *unexplained, StatusChoice *result) {
-        Set outside = *unexplained;
-
-        /* A fork event since the plan can have given a PID to a new process, whose cgroup may be unknown. */
-        FOREACH(process, workload->processes)
-                if ((*process)->cgroup)
-                        outside = set_minus(outside, unpack((*process)->cgroup->cpuset));
-        return rule_out(result, unexplained, outside, "cpuset", "outside its cpuset");
-}
-
 static int add_exclusions(const Builder *builder, const Choice *choice, const Workload *workload,
                           StatusChoice *result) {
         const Topology *topology = &builder->inputs->host.topology;
@@ -83,12 +73,12 @@ static int add_exclusions(const Builder *builder, const Choice *choice, const Wo
         r = rule_out_reserved(builder, choice, &unexplained, result);
         if (r < 0)
                 return r;
-        if (choice->within_cpuset) {
-                assert(workload);
-                r = rule_out_by_cpuset(workload, &unexplained, result);
-                if (r < 0)
-                        return r;
-        }
+        r = choice->cpuset ? rule_out(result, &unexplained, set_minus(unexplained, unpack(choice->cpuset)), "cpuset",
+                                      choice->nodes ? "outside its cpuset, or far from that cpuset's memory"
+                                                    : "outside its cpuset")
+                           : 0;
+        if (r < 0)
+                return r;
         return rule_out(result, &unexplained, unexplained, "narrowed", "not needed, by 'cores' or 'smt'");
 }
 

@@ -49,9 +49,16 @@ static int find_state_trouble(const Builder *builder, const ServicePlan *service
 
         if (service->state == SERVICE_UNRESOLVED)
                 return find_unresolved(builder, service, title, optional);
+        if (service->state == SERVICE_CONFLICT && service->n_off_target == 0 && service->n_threads > 0)
+                return add_fault(builder, service->reason.code, title, "Correct the rule, or remove the cause.",
+                                 "%s: its rule cannot apply: %s", title, service->reason.text);
         if (service->n_threads == 0) {
                 if (!rule_is_idle || optional)
                         return 0;
+                if (unit_is_only_a_users(service->workload->unit_facts))
+                        return add_fault(builder, "no-match", title, "Match it with 'cgroup =' in place of 'unit ='.",
+                                         "%s: %s is a user's unit, which only 'cgroup = %s' matches",
+                                         ORIGIN(&rule->origin), rule->match.unit, rule->match.unit);
                 return add_fault(
                         builder, "no-match", title, "Start the service, correct the rule, or add 'optional = yes'.",
                         "%s: the rule for %s matches nothing that is running", ORIGIN(&rule->origin), rule->name);
@@ -191,6 +198,13 @@ static int add_lists(const Builder *builder, const ServicePlan *service, StatusS
         FOREACH(warning, service->warnings) {
                 StatusWarning draft = { warning->code, warning->text };
                 int r = list_append(&result->warnings, &status_warning_type, &draft);
+
+                if (r < 0)
+                        return r;
+        }
+        FOREACH(note, service->notes) {
+                StatusWarning draft = { note->code, note->text };
+                int r = list_append(&result->notes, &status_warning_type, &draft);
 
                 if (r < 0)
                         return r;

@@ -198,6 +198,7 @@ static const Field service_fields[] = {
         { VALUE(code), PROPERTY("ReasonCode") },
         { VALUE(reason), PROPERTY("Reason") },
         { LIST(warnings, status_warning_type) },
+        { LIST(notes, status_warning_type) },
         { VALUE(processes), PROPERTY("Processes") },
         { LIST(pids, status_int_type) },
         { VALUE(threads), PROPERTY("Threads"), METRIC("service_threads", "Threads that the rule matches.") },

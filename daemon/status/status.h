@@ -153,6 +153,7 @@ typedef struct StatusService {
         PlacementState state;
         const char *code, *reason;
         VECTOR(StatusWarning) warnings;
+        VECTOR(StatusWarning) notes; /* These are no findings. */
         unsigned processes;
         VECTOR(int) pids; /* of the first few thousand */
         unsigned threads, threads_off_node, threads_pinned, threads_to_move;

@@ -34,6 +34,13 @@ int drop_ins_put(DropIns *drop_ins, const DropIn *drop_in) {
         return 0;
 }
 
+int drop_ins_put_all(DropIns *drop_ins, const DropIns *others) {
+        FOREACH(drop_in, *others)
+                if (drop_ins_put(drop_ins, drop_in) < 0)
+                        return -ENOMEM;
+        return 0;
+}
+
 void drop_ins_remove(DropIns *drop_ins, const DropIn *drop_in) {
         size_t index = drop_in - drop_ins->items;
 

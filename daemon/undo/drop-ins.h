@@ -16,5 +16,6 @@ typedef VECTOR(DropIn) DropIns;
 const DropIn *drop_ins_find(const DropIns *drop_ins, const char *unit);
 /* Adds a copy, in place of any that the unit has. */
 int drop_ins_put(DropIns *drop_ins, const DropIn *drop_in);
+int drop_ins_put_all(DropIns *drop_ins, const DropIns *others);
 void drop_ins_remove(DropIns *drop_ins, const DropIn *drop_in);
 void drop_ins_done(DropIns *drop_ins);

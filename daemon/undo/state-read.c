@@ -3,8 +3,8 @@
  * back as it was, so that a later release finds its own records again. */
 
 #include "base/log.h"
+#include "base/unit-name.h"
 #include "undo/state-format.h"
-#include "workloads/units.h"
 
 typedef enum Entry {
         ENTRY_READ,

@@ -19,6 +19,7 @@ int watch_affinities(Watch *watch);
 void watch_follow_irqs(Watch *watch);
 void watch_affinities_done(Watch *watch);
 void watch_units(Watch *watch, bool on);
+int watch_unit_properties(Watch *watch, bool on);
 int watch_resume(Watch *watch);
 void watch_irqbalance_files(Watch *watch);
 int watch_writes(Watch *watch);

@@ -88,12 +88,15 @@ void watch_start(Watch *watch) {
 
 void watch_follow_inputs(Watch *watch, bool devices_read) {
         const Inputs *inputs = watch->inputs;
+        bool has_services = inputs->workloads.services.n > 0;
 
         if (devices_read)
                 watch_follow_irqs(watch);
         note_failure(watch_processes(watch), "new processes");
         note_failure(watch_routes(watch, inputs_selector_kinds(inputs) & SELECTOR_IP), "route changes");
-        watch_units(watch, inputs->workloads.services.n > 0);
+        watch_units(watch, has_services);
+        if (TAKE(watch->follows_units, has_services) != has_services)
+                note_failure(watch_unit_properties(watch, has_services), "changes to slices");
 }
 
 void watch_poll(Watch *watch) {
@@ -112,6 +115,7 @@ void watch_done(Watch *watch) {
         listener_close(&watch->ethtool);
         sd_event_source_disable_unref(watch->resume);
         sd_event_source_disable_unref(watch->writes);
+        sd_event_source_disable_unref(watch->unit_properties);
         FOREACH_ARRAY(folder, watch->folders)
                 sd_event_source_disable_unref(*folder);
 }

@@ -41,6 +41,8 @@ struct Watch {
         VECTOR(WatchedIrq) irqs; /* By watch. */
 
         sd_event_source *folders[3], *writes;
+        sd_event_source *unit_properties;
+        bool follows_units;
 
         sd_event_source *resume;
         usec_t slept;

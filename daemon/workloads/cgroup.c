@@ -2,32 +2,37 @@
 #include "workloads/cgroup.h"
 #include "base/text.h"
 
-/* The controller may end above the cgroup. */
-static int read_nearest_cpuset(const Kernel *kernel, const char *cgroup, const char *what, Set *ret) {
-        char path[PATH_MAX];
+/* A user's manager is this deep below user.slice, and keeps its units in slices of its own. */
+#define USER_UNIT_DEPTH_MAX 4
 
-        for (FORMAT(path, "%s", cgroup); strlen(path) > 1 && strchr(path, '/'); *strrchr(path, '/') = '\0') {
-                int r = kernel_read_list(kernel, ret, "sys/fs/cgroup%s/cpuset.%s.effective", path, what);
+int cgroup_read_threaded(const Kernel *kernel, const char *cgroup) {
+        char type[32];
+        int r = kernel_read_value(kernel, type, sizeof(type), "sys/fs/cgroup%s/cgroup.type", cgroup);
 
+        return r < 0 ? r : endswith(type, "threaded");
+}
+
+static int find_below(const Kernel *kernel, const char *cgroup, const char *unit, unsigned depth) {
+        _cleanup_(strings_done) Strings names = {};
+        char child[PATH_MAX];
+        int r = kernel_list(kernel, &names, "sys/fs/cgroup%s", cgroup);
+
+        if (r < 0)
+                return r;
+        if (strstr(cgroup, "/user@") && strings_search(&names, unit))
+                return FACT_FOUND;
+        FOREACH(name, names) {
+                r = depth < USER_UNIT_DEPTH_MAX && (endswith(*name, ".slice") || startswith(*name, "user@"))
+                            ? find_below(kernel, FORMAT(child, "%s/%s", cgroup, *name), unit, depth + 1)
+                            : FACT_ABSENT;
                 if (r != FACT_ABSENT)
                         return r;
         }
         return FACT_ABSENT;
 }
 
-int cgroup_read_cpuset(const Kernel *kernel, const char *cgroup, const char *what, Set *ret) {
-        Set own, everything;
-        int r = read_nearest_cpuset(kernel, cgroup, what, &own);
-
-        if (r != FACT_FOUND)
-                return r;
-        r = kernel_read_list(kernel, &everything, "sys/fs/cgroup/cpuset.%s.effective", what);
-        if (r < 0)
-                return r;
-        if (r == FACT_FOUND && set_within(everything, own))
-                return FACT_ABSENT;
-        *ret = own;
-        return FACT_FOUND;
+int cgroup_find_user_unit(const Kernel *kernel, const char *unit) {
+        return find_below(kernel, "/user.slice", unit, 0);
 }
 
 int cgroup_read_cpu_time(const Kernel *kernel, const char *cgroup, usec_t *ret) {
@@ -73,4 +78,13 @@ bool cgroup_innermost_unit(const char *cgroup, char ret[static NAME_MAX + 1]) {
         for (size_t length = 0; cgroup_next_unit(cgroup, &length, unit);)
                 text_format(ret, NAME_MAX + 1, "%s", unit);
         return ret[0];
+}
+
+size_t cgroup_slice_length(const char *cgroup) {
+        char unit[NAME_MAX + 1];
+        size_t innermost = 0;
+
+        for (size_t length = 0; cgroup_next_unit(cgroup, &length, unit) && endswith(unit, ".slice");)
+                innermost = length;
+        return innermost;
 }

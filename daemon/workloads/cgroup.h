@@ -4,8 +4,10 @@
 
 #include "kernel/files.h"
 
-/* The CPUs or nodes that a cpuset leaves to the cgroup; absent if none narrows them. `what` is "cpus" or "mems". */
-int cgroup_read_cpuset(const Kernel *kernel, const char *cgroup, const char *what, Set *ret) _must_check_;
+/* Returns 1 if the threads of a process in it may be in different cgroups. */
+int cgroup_read_threaded(const Kernel *kernel, const char *cgroup) _must_check_;
+/* Whether any user's manager runs a unit of this name. */
+int cgroup_find_user_unit(const Kernel *kernel, const char *unit) _must_check_;
 int cgroup_read_cpu_time(const Kernel *kernel, const char *cgroup, usec_t *ret) _must_check_;
 /* The share of the last ten seconds in which some of its threads waited for a CPU. */
 int cgroup_read_pressure(const Kernel *kernel, const char *cgroup, double *ret) _must_check_;
@@ -14,3 +16,5 @@ int cgroup_read_pressure(const Kernel *kernel, const char *cgroup, double *ret) 
  * becomes the length of the unit's own path. */
 bool cgroup_next_unit(const char *cgroup, size_t *length, char ret[static NAME_MAX + 1]);
 bool cgroup_innermost_unit(const char *cgroup, char ret[static NAME_MAX + 1]);
+/* The length of the path of the innermost of those slices, or 0. */
+size_t cgroup_slice_length(const char *cgroup);

@@ -129,7 +129,7 @@ bool mask_shows_as(const PackedSet *request, const PackedSet *affinity, const Se
 
 Set thread_infer_request(const ProcessTable *table, const Process *process, const Thread *thread) {
         const CpuDefaults *cpus = &table->cpus;
-        Set allowed = process_allowed_cpus(table, process), affinity = unpack(thread->affinity);
+        Set allowed = thread_allowed_cpus(table, process, thread), affinity = unpack(thread->affinity);
 
         if (set_equal(affinity, set_and(cpus->start, allowed)))
                 return cpus->start;
@@ -159,7 +159,7 @@ int thread_announce_move(ProcessTable *table, const Process *process, Thread *th
 
 int thread_confirm_move(ProcessTable *table, Process *process, Thread *thread, Set cpus) {
         /* The kernel cuts the mask to the cpuset. A sweep corrects this if the cpuset has just changed. */
-        Set shown = set_and(cpus, process_allowed_cpus(table, process));
+        Set shown = set_and(cpus, thread_allowed_cpus(table, process, thread));
 
         thread->owner = thread->provenance->given                 ? MASK_OURS
                         : set_within(table->cpus.unpinned, shown) ? MASK_DEFAULT

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "workloads/match.h"
+#include "base/unit-name.h"
 #include "kernel/process.h"
 #include "workloads/cgroup.h"
-#include "workloads/units.h"
 
 void cgroup_units_init(CgroupUnits *units, const char *path) {
         size_t length = 0;
@@ -57,8 +57,7 @@ static size_t match_path(const char *pattern, const char *cgroup) {
         return 0;
 }
 
-bool rule_matches_unit(const Rule *rule, const char *unit) {
-        const char *pattern = rule->match.unit;
+bool unit_matches(const char *pattern, const char *unit) {
         char template[NAME_MAX + 1];
 
         if (!pattern)
@@ -67,13 +66,13 @@ bool rule_matches_unit(const Rule *rule, const char *unit) {
                (unit_is_template(pattern) && unit_template(unit, template) && streq(pattern, template));
 }
 
-size_t rule_match_cgroup(const Rule *rule, const CgroupUnits *units) {
+size_t rule_match_cgroup(const Rule *rule, const char *unit, const CgroupUnits *units) {
         size_t length = rule->match.cgroup ? match_path(rule->match.cgroup, units->path) : strlen(units->path);
 
-        if (length == 0 || !rule->match.unit)
+        if (length == 0 || !unit)
                 return length;
         for (size_t i = units->n; i-- > 0;)
-                if (rule_matches_unit(rule, units->units[i].name))
+                if (unit_matches(unit, units->units[i].name))
                         return units->units[i].length;
         return 0;
 }

@@ -20,11 +20,12 @@ void cgroup_units_init(CgroupUnits *units, const char *path);
 /* The innermost unit within the first `length` bytes of the path, or NULL. */
 const char *cgroup_units_innermost(const CgroupUnits *units, size_t length);
 
-/* Goes by the rule's `unit` and `cgroup`. Returns the length of the path that they name, or 0. */
-size_t rule_match_cgroup(const Rule *rule, const CgroupUnits *units);
+/* Goes by `unit` and the rule's `cgroup`. Returns the length of the path that they name, or 0. */
+size_t rule_match_cgroup(const Rule *rule, const char *unit, const CgroupUnits *units);
 /* False unless the rule's `cgroup` is one whole path. */
 bool rule_cgroup_path(const Rule *rule, char ret[static PATH_MAX]);
-bool rule_matches_unit(const Rule *rule, const char *unit);
+/* A template matches its instances, and a NULL pattern nothing. */
+bool unit_matches(const char *pattern, const char *unit);
 bool rule_matches_thread(const Rule *rule, const char *name);
 /* Whether this process starts the rule's lineage. */
 bool rule_is_founded_by(const Rule *rule, pid_t pid, uint64_t start, const char *name);

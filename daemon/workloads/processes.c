@@ -6,6 +6,9 @@
 
 /* The kernel's PID_MAX_LIMIT. */
 #define FIRST_UNUSED_PID (4 * 1024 * 1024)
+/* A busy thread has run for a hundredth of its life, and for longer than merely starting takes. */
+#define BUSY_ONE_IN 100
+#define BUSY_TICKS_MIN 20
 
 int process_compare_pid(const void *pid, const void *process) {
         return COMPARE(*(const pid_t *) pid, (*(Process *const *) process)->pid);
@@ -19,7 +22,14 @@ static int compare_cgroup(const void *path, const void *cgroup) {
         return strcmp(path, (*(Cgroup *const *) cgroup)->path);
 }
 
+static void drop_confinement(Thread *thread) {
+        if (thread->confinement)
+                cpuset_done(&thread->confinement->cpuset);
+        free(TAKE_PTR(thread->confinement));
+}
+
 static void thread_done(Thread *thread) {
+        drop_confinement(thread);
         free(thread->affinity);
         provenance_unref(thread->provenance);
 }
@@ -27,6 +37,7 @@ static void thread_done(Thread *thread) {
 int thread_reset(Process *process, Thread *thread) {
         if (thread->provenance && vector_append(&process->departed, thread->provenance) < 0)
                 return -ENOMEM;
+        drop_confinement(thread);
         free(thread->affinity);
         *thread = (Thread){ .tid = thread->tid, .stale = true };
         return 0;
@@ -80,7 +91,7 @@ static void process_reset(ProcessTable *table, Process *process) {
 
 static void cgroup_free(Cgroup *cgroup) {
         free(cgroup->path);
-        free(cgroup->cpuset);
+        cpuset_done(&cgroup->confinement.cpuset);
         free(cgroup);
 }
 
@@ -181,31 +192,30 @@ int process_set_cgroup(ProcessTable *table, Process *process, const char *path) 
 }
 
 int cgroup_refresh(ProcessTable *table, Cgroup *cgroup, const Kernel *kernel) {
-        Set cpus = {};
         int r;
 
         if (cgroup->read_in == table->n_refreshes)
                 return 0;
-        r = cgroup_read_cpuset(kernel, cgroup->path, "cpus", &cpus);
+        r = confinement_refresh(&cgroup->confinement, kernel, cgroup->path);
         if (r < 0)
                 return r;
-
-        if (r == FACT_ABSENT || set_empty(cpus)) {
-                if (cgroup->cpuset)
-                        cgroup->changed_in = table->n_refreshes;
-                free(TAKE_PTR(cgroup->cpuset));
-        } else if (!packed_is(cgroup->cpuset, &cpus)) {
-                if (packed_store(&cgroup->cpuset, cpus) < 0)
-                        return -ENOMEM;
+        if (r > 0) {
                 cgroup->changed_in = table->n_refreshes;
+                table->n_changes += cgroup->read_in > 0;
         }
+
+        r = cgroup->confinement.controlled ? cgroup_read_threaded(kernel, cgroup->path) : false;
+        if (r < 0)
+                return r;
+        cgroup->threaded = r;
         cgroup->read_in = table->n_refreshes;
         return 0;
 }
 
-Set process_allowed_cpus(const ProcessTable *table, const Process *process) {
-        return process->cgroup && process->cgroup->cpuset ? set_and(unpack(process->cgroup->cpuset), table->cpus.online)
-                                                          : table->cpus.allowed;
+Set thread_allowed_cpus(const ProcessTable *table, const Process *process, const Thread *thread) {
+        const PackedSet *cpuset = thread_cpuset(process, thread);
+
+        return cpuset ? set_and(unpack(cpuset), table->cpus.online) : table->cpus.allowed;
 }
 
 int process_refresh(ProcessTable *table, Process *process, const Kernel *kernel) {
@@ -244,6 +254,29 @@ int process_refresh(ProcessTable *table, Process *process, const Kernel *kernel)
         return process_set_cgroup(table, process, cgroup);
 }
 
+static int refresh_thread_cgroup(ProcessTable *table, const Process *process, Thread *thread, const Kernel *kernel) {
+        char path[PATH_MAX];
+        int r = process->cgroup->threaded ? thread_read_cgroup(kernel, process->pid, thread->tid, path) : FACT_ABSENT;
+
+        if (r < 0)
+                return r;
+        if (r == FACT_ABSENT || streq(path, process->cgroup->path)) {
+                table->n_changes += !!thread->confinement;
+                drop_confinement(thread);
+                return 0;
+        }
+
+        thread->confinement = thread->confinement ?: calloc(1, sizeof(Confinement));
+        r = thread->confinement ? confinement_refresh(thread->confinement, kernel, path) : -ENOMEM;
+        table->n_changes += r > 0;
+        return r;
+}
+
+static bool is_busy(const ProcessTable *table, const ProcessStat *stat) {
+        return stat->own_ticks >= BUSY_TICKS_MIN &&
+               stat->own_ticks * BUSY_ONE_IN >= table->ticks - MIN(table->ticks, stat->start);
+}
+
 static int refresh_thread(ProcessTable *table, Process *process, Thread *thread, const Kernel *kernel) {
         ProcessStat stat;
         Set affinity;
@@ -262,6 +295,9 @@ static int refresh_thread(ProcessTable *table, Process *process, Thread *thread,
         r = thread->start != 0 && thread->start != stat.start ? thread_reset(process, thread) : 0;
         if (r < 0)
                 return r;
+        r = refresh_thread_cgroup(table, process, thread, kernel);
+        if (r < 0)
+                return r;
         if (!thread->affinity || !packed_is(thread->affinity, &affinity)) {
                 if (packed_store(&thread->affinity, affinity) < 0)
                         return -ENOMEM;
@@ -273,6 +309,7 @@ static int refresh_thread(ProcessTable *table, Process *process, Thread *thread,
         FORMAT(thread->name, "%.*s", COMM_LENGTH, stat.name);
         thread->start = stat.start;
         thread->running = stat.running;
+        thread->busy = is_busy(table, &stat);
         return 0;
 }
 

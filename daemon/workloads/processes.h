@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "kernel/process-events.h"
 #include "kernel/process.h"
+#include "workloads/cpuset.h"
 #include "workloads/provenance.h"
 
 /* How far up a line of descent is followed. */
@@ -19,7 +20,8 @@ typedef struct Workload Workload;
 /* A cgroup that holds at least one of the processes. */
 typedef struct Cgroup {
         char *path;
-        PackedSet *cpuset; /* NULL if none narrows it. */
+        Confinement confinement;
+        bool threaded; /* The threads of its processes may have other cpusets. */
         unsigned n_processes;
         uint64_t read_in, changed_in; /* The refreshes that last read the cpuset, and found it changed. */
 } Cgroup;
@@ -35,12 +37,14 @@ typedef struct Thread {
         MaskOwner owner;
         uint64_t start; /* 0 until it is known. */
         char name[COMM_LENGTH + 1];
-        PackedSet *affinity;    /* NULL until it is read. */
-        Provenance *provenance; /* A pinned thread keeps it, in case it goes back to the mask that it had. */
-        usec_t born_at;         /* 0 unless its birth was heard. */
-        int refusal;            /* The errno of the last move. */
+        PackedSet *affinity;      /* NULL until it is read. */
+        Provenance *provenance;   /* A pinned thread keeps it, in case it goes back to the mask that it had. */
+        Confinement *confinement; /* NULL unless it is in another cgroup than its process. */
+        usec_t born_at;           /* 0 unless its birth was heard. */
+        int refusal;              /* The errno of the last move. */
 
         bool running;
+        bool busy; /* It has had a fair amount of CPU time, for its age. */
         bool stale, exited;
         bool traced;    /* `provenance` has been held against the mask that the thread was born with. */
         bool inherited; /* `provenance` is its creator's. Without that, it has to be looked for. */
@@ -98,6 +102,7 @@ typedef struct ProcessTable {
         /* Every birth before this time, in ticks since boot, has been accounted for. 0 if that is unknown. */
         uint64_t heard_until;
         bool lost_events; /* Since then. */
+        uint64_t ticks;   /* When the last refresh began. */
 
         bool lists_stale; /* Workload.processes has to be made again, before any process is freed. */
         uint64_t n_refreshes;
@@ -125,11 +130,20 @@ int process_refresh(ProcessTable *table, Process *process, const Kernel *kernel)
 int process_refresh_threads(ProcessTable *table, Process *process, const Kernel *kernel);
 int cgroup_refresh(ProcessTable *table, Cgroup *cgroup, const Kernel *kernel);
 bool process_matters(const Process *process);
-/* The CPUs that the kernel would let its threads have. */
-Set process_allowed_cpus(const ProcessTable *table, const Process *process);
 
 Thread *process_find_thread(const Process *process, pid_t tid);
 /* Returns the entry, new if need be, marked stale. NULL without memory. */
 Thread *process_mark_thread(Process *process, pid_t tid);
 /* Makes the entry that of another thread with the same number. */
 int thread_reset(Process *process, Thread *thread);
+/* The CPUs that the kernel would let it have. */
+Set thread_allowed_cpus(const ProcessTable *table, const Process *process, const Thread *thread);
+
+static inline const Confinement *thread_confinement(const Process *process, const Thread *thread) {
+        return thread->confinement ?: &process->cgroup->confinement;
+}
+
+/* NULL if no cpuset narrows its CPUs. */
+static inline const PackedSet *thread_cpuset(const Process *process, const Thread *thread) {
+        return process->cgroup ? thread_confinement(process, thread)->cpuset.cpus : NULL;
+}

@@ -5,7 +5,6 @@
 
 #include "workloads/match.h"
 #include "workloads/services.h"
-#include "workloads/units.h"
 
 typedef struct WorkloadName {
         const char *key, *variant;
@@ -67,6 +66,10 @@ static int ensure_workload(Workloads *workloads, Service *service, WorkloadName 
         return 0;
 }
 
+int services_ensure_unit(Workloads *workloads, Service *service, const char *unit, Workload **ret) {
+        return ensure_workload(workloads, service, (WorkloadName){ unit }, unit, ret);
+}
+
 /* Rules mostly keep their order, so the search starts behind the last find. */
 static Service *find_service(Workloads *workloads, const Rule *rule, size_t *position) {
         for (size_t i = 0; i < workloads->services.n; i++) {
@@ -102,13 +105,22 @@ static bool match_alike(const Rule *a, const Rule *b) {
                streq_ptr(a->lineage, b->lineage) && streq_ptr(a->match.threads, b->match.threads);
 }
 
+void services_match_again(Workloads *workloads) {
+        FOREACH(process, workloads->table.processes) {
+                (*process)->workloads.n = 0;
+                (*process)->unmatched = true;
+        }
+        FOREACH(workload, workloads->all)
+                (*workload)->has_joiners = false;
+        workloads->table.lists_stale = true;
+}
+
 static void hand_over(Service *from, Service *to) {
-        FOREACH(workload, from->workloads) {
+        FOREACH(workload, from->workloads)
                 if (from->rule != to->rule)
                         use_rule_alone(*workload, to->rule);
-                (*workload)->has_joiners = false;
-        }
         to->workloads = TAKE_STRUCT(from->workloads);
+        to->real_unit = TAKE_PTR(from->real_unit);
         from->rule = rule_unref(from->rule);
 }
 
@@ -126,21 +138,18 @@ int workloads_set_rules(Workloads *workloads, const RuleList *rules) {
                 if (before && match_alike(before->rule, services[i].rule))
                         hand_over(before, &services[i]);
         }
-        FOREACH(process, workloads->table.processes) {
-                (*process)->workloads.n = 0;
-                (*process)->unmatched = true;
-        }
+        services_match_again(workloads);
         FOREACH(service, workloads->services) {
                 FOREACH(workload, service->workloads)
                         end_workload(*workload);
                 vector_done(&service->workloads);
+                free(service->real_unit);
                 rule_unref(service->rule);
         }
         free_ended_workloads(workloads);
 
         vector_done(&workloads->services);
         workloads->services = (typeof(workloads->services)){ services, rules->n, rules->n + 1 };
-        workloads->table.lists_stale = true;
         return 0;
 }
 
@@ -190,7 +199,8 @@ static int join_workload(Workloads *workloads, Service *service, Process *proces
         if (!streq_ptr(workload->cgroup, cgroup)) {
                 if (replace_string(&workload->cgroup, cgroup) < 0)
                         return -ENOMEM;
-                workload->has_joiners = workload->unit_files_read = false;
+                workload->has_joiners = false;
+                workload->unit_facts = NULL;
         }
         if (!workload->has_joiners) {
                 settings_done(&workload->settings);
@@ -225,7 +235,7 @@ int services_match_process(Workloads *workloads, Process *process, const Process
                 const Rule *rule = service->rule;
                 size_t length = rule->lineage && !strings_contain(&process->lineages, rule->lineage)
                                         ? 0
-                                        : rule_match_cgroup(rule, &units);
+                                        : rule_match_cgroup(rule, service_unit(service), &units);
 
                 r = length > 0 ? join_workload(workloads, service, process, &units, length) : 0;
                 if (r < 0)
@@ -342,7 +352,7 @@ CgroupInterest services_want_cgroup(const char *path, const void *userdata) {
         FOREACH(service, workloads->services) {
                 if (service->rule->lineage)
                         continue;
-                if (rule_match_cgroup(service->rule, &units) > 0)
+                if (rule_match_cgroup(service->rule, service_unit(service), &units) > 0)
                         return CGROUP_WANTED;
                 below |= !!service->rule->match.cgroup;
         }
@@ -357,82 +367,9 @@ bool workloads_concern_unit(const Workloads *workloads, const char *unit) {
                         (rule->match.unit && (endswith(rule->match.unit, ".slice") || endswith(rule->match.unit, "*")));
 
                 /* A scope takes in processes that are already running, which raises no other event. */
-                if (rule_matches_unit(rule, unit) || (!rule->lineage && may_hold_it && endswith(unit, ".scope")))
+                if (unit_matches(service_unit(service), unit) ||
+                    (!rule->lineage && may_hold_it && endswith(unit, ".scope")))
                         return true;
         }
         return false;
-}
-
-/* Only the last of the rules that match the unit gets a drop-in, with the keys of all. */
-static int list_unit(Workloads *workloads, const char *unit) {
-        _cleanup_(settings_done) Settings merged = {};
-        Workload *workload = NULL;
-
-        FOREACH(service, workloads->services) {
-                const Rule *rule = service->rule;
-                int r;
-
-                if (rule->lineage || rule->match.cgroup || rule->match.threads || !rule_matches_unit(rule, unit))
-                        continue;
-                settings_merge(&merged, rule);
-                if (merged.policy == POLICY_DEFAULT)
-                        continue;
-
-                if (workload)
-                        workload->installed = false;
-                r = ensure_workload(workloads, service, (WorkloadName){ unit }, unit, &workload);
-                if (r < 0)
-                        return r;
-                if (!workload->has_joiners || !workload->cgroup) {
-                        settings_done(&workload->settings);
-                        settings_copy(&workload->settings, &merged);
-                }
-                workload->installed = true;
-        }
-        return 0;
-}
-
-/* A unit may be made later, by a package or by systemd-run; so may a template. */
-static int add_named_unit(const Rule *rule, Strings *units) {
-        _cleanup_free_ char *name = text_replace(rule->match.unit, "@*.", "@.");
-
-        if (!name)
-                return -ENOMEM;
-        return unit_name_valid(name) && endswith(name, ".service") ? strings_add(units, name) : 0;
-}
-
-int workloads_list_units(Workloads *workloads, const Strings *also) {
-        _cleanup_(strings_done) Strings units = {};
-        bool wanted = false;
-        int r;
-
-        FOREACH(workload, workloads->all)
-                (*workload)->installed = (*workload)->unit_files_read = (*workload)->target_resolved = false;
-        workloads->table.lists_stale = true;
-
-        FOREACH(service, workloads->services) {
-                if (!service->rule->match.unit || service->rule->settings.policy == POLICY_DEFAULT)
-                        continue;
-                wanted = true;
-                r = add_named_unit(service->rule, &units);
-                if (r < 0)
-                        return r;
-        }
-        if (!wanted)
-                return 0;
-
-        FOREACH(unit, *also)
-                if (strings_add(&units, *unit) < 0)
-                        return -ENOMEM;
-        /* This also sorts the list, and drops what is there twice. */
-        r = units_list(workloads->kernel, &units);
-        if (r < 0)
-                return r;
-
-        FOREACH(unit, units) {
-                r = list_unit(workloads, *unit);
-                if (r < 0)
-                        return r;
-        }
-        return 0;
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Holds each thread's mask against its provenance, and finds a provenance for those born without one. */
 
+#include "base/unit-name.h"
 #include "workloads/cgroup.h"
 #include "workloads/descent.h"
-#include "workloads/units.h"
 
 #define ALIKE_MAX 16
 
@@ -19,6 +19,7 @@ typedef struct Creators {
 typedef struct Trace {
         Tracer *tracer;
         Process *process;
+        const PackedSet *cpuset; /* Of the thread in hand, as are the CPUs that it may have. */
         Set allowed;
         Creators creators;
 } Trace;
@@ -264,7 +265,7 @@ static int gather_creators(Trace *trace) {
 /* A thread that is on the right CPUs whoever made it may still have a request of ours behind its cpuset. It is then
  * taken for ours, because a release changes nothing if it is not. */
 static bool may_hide_request(const Trace *trace) {
-        return trace->tracer->table->cpus.keeps_requests && trace->process->cgroup->cpuset;
+        return trace->tracer->table->cpus.keeps_requests && trace->cpuset;
 }
 
 static int leave_in_doubt(const Trace *trace, Thread *thread) {
@@ -421,7 +422,7 @@ static bool has_given_mask(const Trace *trace, Thread *thread) {
 static int doubt_if_overwritten(const Trace *trace, Thread *thread) {
         Provenance *provenance = thread->provenance;
 
-        if (trace->tracer->table->cpus.keeps_requests || provenance->doubtful || !trace->process->cgroup->cpuset ||
+        if (trace->tracer->table->cpus.keeps_requests || provenance->doubtful || !trace->cpuset ||
             !packed_is(thread->affinity, &trace->allowed) || set_within(trace->allowed, unpack(provenance->original)))
                 return 0;
         return provenance_push(&thread->provenance,
@@ -446,6 +447,28 @@ static int forget_if_reset(const Trace *trace, Thread *thread) {
                                &tracer->shared);
 }
 
+/* As tuned isolates CPUs, it takes them out of every mask, PID 1's included, and gives the rest to a thread that has
+ * none left. That is not the thread's own choice, and its original would have fared the same. */
+static int follow_isolation(const Trace *trace, Thread *thread) {
+        _cleanup_free_ PackedSet *original = NULL;
+        const Set *left = &trace->tracer->table->cpus.unpinned;
+        const Provenance *provenance = thread->provenance;
+        Set kept;
+
+        if (!provenance || !provenance->given || thread->owner != MASK_OURS || set_within(trace->allowed, *left) ||
+            !set_equal(unpack(thread->affinity), set_and(unpack(provenance->given), *left)))
+                return 0;
+        kept = set_and(unpack(provenance->original), *left);
+        if (packed_store(&original, set_empty(kept) ? *left : kept) < 0)
+                return -ENOMEM;
+        return provenance_push(&thread->provenance,
+                               (Provenance){ .original = original,
+                                             .given = thread->affinity,
+                                             .doubtful = provenance->doubtful,
+                                             .since = provenance->since },
+                               &trace->tracer->shared);
+}
+
 /* Drops those of the masks that looked alike which the thread now turns out not to have. */
 static void tell_apart(const Trace *trace, Thread *thread) {
         for (Provenance *link = thread->provenance; link; link = link->alike ? link->earlier : NULL)
@@ -466,6 +489,8 @@ static int settle_owner(const Trace *trace, Thread *thread) {
         tell_apart(trace, thread);
         if (may_be_started && !has_given_mask(trace, thread)) {
                 r = adopt_start_mask(trace, find_start_masks(trace->tracer, trace->process), thread);
+                if (r == 0)
+                        r = follow_isolation(trace, thread);
                 if (r < 0)
                         return r;
         }
@@ -483,6 +508,11 @@ static int classify_thread(Trace *trace, Thread *thread) {
         const Provenance *provenance_before = thread->provenance;
         MaskOwner owner_before = thread->owner;
         int r;
+
+        if (trace->cpuset != thread_cpuset(trace->process, thread)) {
+                trace->cpuset = thread_cpuset(trace->process, thread);
+                trace->allowed = thread_allowed_cpus(table, trace->process, thread);
+        }
 
         /* All of its CPUs have just gone offline, which says nothing about whose they are. */
         if (packed_empty(thread->affinity)) {
@@ -525,7 +555,7 @@ static bool may_have_new_leader(const ProcessTable *table, const Process *proces
 }
 
 int tracer_classify(Tracer *tracer, Process *process) {
-        _cleanup_(trace_done) Trace trace = { tracer, process, process_allowed_cpus(tracer->table, process) };
+        _cleanup_(trace_done) Trace trace = { tracer, process, .allowed = tracer->table->cpus.allowed };
         Thread *leader = process_find_thread(process, process->pid);
 
         if (leader && !leader->exited && may_have_new_leader(tracer->table, process))

@@ -1,133 +1,215 @@
 /* SPDX-License-Identifier: MIT */
-#include "workloads/units.h"
-#include "base/text.h"
+/* Ties rules and workloads to systemd's units: by their real names, and also while they are not running. */
 
-/* In systemd's order of precedence. */
-static const char *const unit_paths[] = {
-        "etc/systemd/system.control",  "run/systemd/system.control",   "run/systemd/transient",
-        "run/systemd/generator.early", "etc/systemd/system",           "run/systemd/system",
-        "run/systemd/generator",       "usr/local/lib/systemd/system", "lib/systemd/system",
-        "usr/lib/systemd/system",      "run/systemd/generator.late",
-};
+#include "workloads/match.h"
+#include "workloads/services.h"
+#include "workloads/systemd-conf.h"
+#include "workloads/unit-files.h"
 
-static const char *const placement_keys[] = { "CPUAffinity", "NUMAPolicy", "AllowedCPUs", "AllowedMemoryNodes" };
+/* Stopped instances that nothing but their drop-ins tell of. Job queues leave any number of them behind. */
+#define REMEMBERED_INSTANCES_MAX 64
 
-static int add_units(const Kernel *kernel, const char *folder, bool descend, Strings *units) {
-        _cleanup_(strings_done) Strings names = {};
-        char path[PATH_MAX];
-        int r = kernel_list(kernel, &names, "%s", folder);
-
-        if (r < 0)
-                return r;
-        FOREACH(slot, names) {
-                char *name = *slot;
-
-                if (descend && (endswith(name, ".wants") || endswith(name, ".requires"))) {
-                        r = add_units(kernel, FORMAT(path, "%s/%s", folder, name), false, units);
-                        if (r < 0)
-                                return r;
-                }
-                /* A folder that holds only our drop-in is no sign of a unit. */
-                if (endswith(name, ".service.d") && !streq(folder, "run/systemd/system"))
-                        name[strlen(name) - strlen(".d")] = '\0';
-                if (endswith(name, ".service") && !endswith(name, "-.service") && unit_name_valid(name) &&
-                    strings_add(units, name) < 0)
-                        return -ENOMEM;
-        }
-        return 0;
+/* The unit that a pattern names. A glob among the instances stands for their template. */
+static bool name_in_pattern(const char *pattern, char ret[static NAME_MAX + 1]) {
+        if (!pattern)
+                return false;
+        if (!is_glob(pattern) || !unit_template(pattern, ret))
+                text_format(ret, NAME_MAX + 1, "%s", pattern);
+        return unit_name_valid(ret);
 }
 
-int units_list(const Kernel *kernel, Strings *ret) {
-        FOREACH_ARRAY(folder, unit_paths) {
-                int r = add_units(kernel, *folder, true, ret);
-
-                if (r < 0)
-                        return r;
-        }
-        strings_sort(ret);
-        for (size_t i = ret->n; i-- > 1;)
-                if (streq(ret->items[i], ret->items[i - 1])) {
-                        free(ret->items[i]);
-                        vector_remove(ret, i);
-                }
-        return 0;
-}
-
-bool unit_has_drop_in(const Kernel *kernel, const char *unit, const char *name) {
-        FOREACH_ARRAY(folder, unit_paths)
-                if (kernel_exists(kernel, "%s/%s.d/%s", *folder, unit, name))
-                        return true;
-        return false;
-}
-
-/* Returns FACT_*. An empty assignment takes back the earlier ones. */
-static int scan_file(const Kernel *kernel, const char *path, bool set[static ELEMENTSOF(placement_keys)]) {
-        _cleanup_free_ char *text = NULL;
-        int r = kernel_read_text(kernel, &text, "%s", path);
-
-        if (r != FACT_FOUND)
-                return r;
-        LINE_FOREACH(line, text) {
-                char *value = line;
-                const char *key = strip(strsep(&value, "="));
-
-                for (size_t i = 0; value && i < ELEMENTSOF(placement_keys); i++)
-                        if (streq(key, placement_keys[i]))
-                                set[i] = !isempty(strip(value)) && !streq(strip(value), "default");
-        }
-        return FACT_FOUND;
-}
-
-static int list_drop_ins(const Kernel *kernel, const char *folder, const char *unit, Strings *paths) {
-        _cleanup_(strings_done) Strings names = {};
-        int r = kernel_list(kernel, &names, "%s/%s.d", folder, unit);
-
-        if (r < 0)
-                return r;
-        FOREACH(name, names) {
-                bool shadowed = !endswith(*name, ".conf") || streq(*name, DROP_IN_NAME);
-
-                FOREACH(path, *paths)
-                        shadowed |= streq(last_component(*path), *name);
-                if (!shadowed && strings_addf(paths, "%s/%s.d/%s", folder, unit, *name) < 0)
-                        return -ENOMEM;
-        }
-        return 0;
-}
-
-static int compare_file_names(const void *a, const void *b) {
-        return strcmp(last_component(*(char *const *) a), last_component(*(char *const *) b));
-}
-
-int unit_read_own_placement(const Kernel *kernel, const char *unit, const char **ret) {
-        _cleanup_(strings_done) Strings drop_ins = {};
-        char template[NAME_MAX + 1], path[PATH_MAX];
-        const char *names[] = { unit, unit_template(unit, template) ? template : NULL };
-        bool set[ELEMENTSOF(placement_keys)] = {};
-        int r, found = FACT_ABSENT;
-
-        FOREACH_ARRAY(name, names)
-                FOREACH_ARRAY(folder, unit_paths) {
-                        if (!*name)
-                                continue;
-                        if (found == FACT_ABSENT)
-                                found = scan_file(kernel, FORMAT(path, "%s/%s", *folder, *name), set);
-                        if (found < 0)
-                                return found;
-                        r = list_drop_ins(kernel, *folder, *name, &drop_ins);
-                        if (r < 0)
-                                return r;
-                }
-        vector_sort(&drop_ins, compare_file_names);
-        FOREACH(drop_in, drop_ins) {
-                r = scan_file(kernel, *drop_in, set);
-                if (r < 0)
-                        return r;
-        }
+static int want_named_unit(Workloads *workloads, const Service *service, Unit **ret) {
+        char name[NAME_MAX + 1];
 
         *ret = NULL;
-        for (size_t i = ELEMENTSOF(placement_keys); i-- > 0;)
-                if (set[i])
-                        *ret = placement_keys[i];
+        if (!name_in_pattern(service->rule->match.unit, name))
+                return 0;
+        *ret = unit_table_want(&workloads->units, name);
+        return *ret ? 0 : -ENOMEM;
+}
+
+/* Until PID 1 has answered, a rule that names an alias would match nothing, and its threads would be released. */
+static int read_named_units(Workloads *workloads) {
+        bool asks_pid1 = unit_table_asks_pid1(&workloads->units, workloads->kernel), any_new = false;
+
+        FOREACH(service, workloads->services) {
+                Unit *unit;
+
+                if (want_named_unit(workloads, service, &unit) < 0)
+                        return -ENOMEM;
+                if (unit)
+                        any_new |= !TAKE(unit->named, true) || (!unit->answered && unit->due);
+        }
+        if (asks_pid1)
+                return any_new ? unit_table_guess_ids(&workloads->units, workloads->kernel) : 0;
+        return unit_table_read(&workloads->units, workloads->kernel, false);
+}
+
+/* Returns 1 if it has changed. */
+static int resolve_alias(Workloads *workloads, Service *service) {
+        const char *pattern = service->rule->match.unit, *real;
+        char buffer[NAME_MAX + 1], instances[NAME_MAX + 1];
+        Unit *unit;
+
+        if (want_named_unit(workloads, service, &unit) < 0)
+                return -ENOMEM;
+        real = unit ? unit->settings.id : NULL;
+        if (real && unit_is_template(real) && unit_instance(pattern, instances))
+                real = unit_instantiate(real, instances, buffer);
+        if (streq_ptr(real, service->real_unit))
+                return 0;
+        return replace_string(&service->real_unit, real) < 0 ? -ENOMEM : 1;
+}
+
+int workloads_resolve_aliases(Workloads *workloads) {
+        bool changed = false;
+        int r = read_named_units(workloads);
+
+        if (r < 0)
+                return r;
+        FOREACH(service, workloads->services) {
+                r = resolve_alias(workloads, service);
+                if (r < 0)
+                        break;
+                changed |= r;
+        }
+        if (changed)
+                services_match_again(workloads);
+        return r < 0 ? r : changed;
+}
+
+/* Only the last of the rules that match the unit gets a drop-in, with the keys of all. */
+static int list_unit(Workloads *workloads, const char *unit) {
+        _cleanup_(settings_done) Settings merged = {};
+        Workload *workload = NULL;
+
+        FOREACH(service, workloads->services) {
+                const Rule *rule = service->rule;
+                int r;
+
+                if (rule->lineage || rule->match.cgroup || rule->match.threads ||
+                    !unit_matches(service_unit(service), unit))
+                        continue;
+                settings_merge(&merged, rule);
+                if (merged.policy == POLICY_DEFAULT)
+                        continue;
+
+                if (workload)
+                        workload->installed = false;
+                r = services_ensure_unit(workloads, service, unit, &workload);
+                if (r < 0)
+                        return r;
+                if (!workload->has_joiners || !workload->cgroup) {
+                        settings_done(&workload->settings);
+                        settings_copy(&workload->settings, &merged);
+                }
+                workload->installed = true;
+        }
         return 0;
+}
+
+static int list_running_units(const Workloads *workloads, Strings *ret) {
+        FOREACH(workload, workloads->all)
+                if ((*workload)->unit && (*workload)->processes.n > 0 && strings_add(ret, (*workload)->unit) < 0)
+                        return -ENOMEM;
+        strings_sort(ret);
+        return 0;
+}
+
+static int list_remembered(Workloads *workloads, const Strings *instances, const Strings *installed) {
+        _cleanup_(strings_done) Strings running = {};
+        unsigned n_stopped = 0;
+        int r = list_running_units(workloads, &running);
+
+        if (r < 0)
+                return r;
+        FOREACH(unit, *instances) {
+                /* Before the first scan nothing is known to run, and those past the limit are found by it. */
+                if (strings_search(installed, *unit) ||
+                    (!strings_search(&running, *unit) && ++n_stopped > REMEMBERED_INSTANCES_MAX))
+                        continue;
+                r = list_unit(workloads, *unit);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+int workloads_list_units(Workloads *workloads, const Strings *instances) {
+        _cleanup_(strings_done) Strings units = {};
+        bool wanted = false;
+        int r;
+
+        FOREACH(workload, workloads->all)
+                (*workload)->installed = (*workload)->target_resolved = false;
+        workloads->table.lists_stale = true;
+
+        FOREACH(service, workloads->services) {
+                const char *unit = service_unit(service);
+
+                if (!unit || service->rule->settings.policy == POLICY_DEFAULT)
+                        continue;
+                wanted = true;
+                /* An instance needs no file of its own. */
+                if (unit_name_valid(unit) && endswith(unit, ".service") && strings_add(&units, unit) < 0)
+                        return -ENOMEM;
+        }
+        if (!wanted)
+                return 0;
+
+        r = units_list(workloads->kernel, &units);
+        if (r < 0)
+                return r;
+        FOREACH(unit, units) {
+                r = list_unit(workloads, *unit);
+                if (r < 0)
+                        return r;
+        }
+        return list_remembered(workloads, instances, &units);
+}
+
+int workloads_expire_units(Workloads *workloads) {
+        unit_table_expire(&workloads->units);
+        return workloads->services.n > 0 ? systemd_conf_read_affinity(workloads->kernel, &workloads->manager_cpus) : 0;
+}
+
+static int attach_unit(Workloads *workloads, Workload *workload, Unit *named) {
+        Unit *unit = isempty(workload->key) ? named : NULL;
+
+        if (workload->unit && unit_name_valid(workload->unit)) {
+                unit = unit_table_want(&workloads->units, workload->unit);
+                if (!unit)
+                        return -ENOMEM;
+        }
+        /* What starts under the name of a transient or unknown unit is a new unit. */
+        if (unit && !workload->unit_facts && workload->processes.n > 0 &&
+            (unit->settings.transient || !unit->settings.found)) {
+                unit->answered = false;
+                unit->due = true;
+        }
+        workload->unit_facts = unit;
+        return 0;
+}
+
+int workloads_follow_units(Workloads *workloads, bool with_cgroups) {
+        int r, changed;
+
+        FOREACH(service, workloads->services) {
+                Unit *named;
+
+                if (want_named_unit(workloads, service, &named) < 0)
+                        return -ENOMEM;
+                FOREACH(workload, service->workloads)
+                        if (attach_unit(workloads, *workload, named) < 0)
+                                return -ENOMEM;
+        }
+        unit_table_forget_unwanted(&workloads->units);
+
+        changed = unit_table_asks_pid1(&workloads->units, workloads->kernel)
+                          ? 0
+                          : unit_table_read(&workloads->units, workloads->kernel, false);
+        if (changed < 0)
+                return changed;
+        r = changed || with_cgroups ? unit_table_read_cgroups(&workloads->units, workloads->kernel) : 0;
+        return r < 0 ? r : changed || r;
 }

@@ -3,7 +3,6 @@
 #include "kernel/files.h"
 #include "workloads/cgroup.h"
 #include "workloads/match.h"
-#include "workloads/units.h"
 
 /* CPU time comes in ticks, which say too little about a shorter time. */
 #define MEASURING_PERIOD_MIN (500 * USEC_PER_MSEC)
@@ -33,7 +32,6 @@ Workload *thread_workload(const Process *process, const Thread *thread) {
 
 int workload_resolve(Workload *workload, Host *host, const DeviceMatches *matches) {
         _cleanup_(target_done) Target target = {};
-        const char *own_placement = workload->own_placement;
         char instance[NAME_MAX + 1];
         bool changed;
         int r;
@@ -42,18 +40,11 @@ int workload_resolve(Workload *workload, Host *host, const DeviceMatches *matche
                            workload->unit && unit_instance(workload->unit, instance) ? instance : NULL, &target);
         if (r < 0)
                 return r;
-        if (workload->unit && !workload->unit_files_read) {
-                r = unit_read_own_placement(host->kernel, workload->unit, &own_placement);
-                if (r < 0)
-                        return r;
-        }
 
-        changed = !workload->target_resolved || !target_equal(&target, &workload->target) ||
-                  own_placement != workload->own_placement;
+        changed = !workload->target_resolved || !target_equal(&target, &workload->target);
         target_done(&workload->target);
         workload->target = TAKE_STRUCT(target);
-        workload->own_placement = own_placement;
-        workload->target_resolved = workload->unit_files_read = true;
+        workload->target_resolved = true;
         return changed;
 }
 

@@ -8,6 +8,7 @@
 #include "host/target.h"
 #include "workloads/memory-usage.h"
 #include "workloads/processes.h"
+#include "workloads/unit-table.h"
 
 struct Workload {
         uint64_t serial; /* Never used again, so that a job or the planner's memory can name it. */
@@ -25,8 +26,9 @@ struct Workload {
 
         Settings settings;
         Target target;
-        bool target_resolved, unit_files_read;
-        const char *own_placement; /* The setting with which its unit places itself. */
+        bool target_resolved;
+        /* Of `unit`, or else of the one that its rule names. It may be NULL. */
+        const Unit *unit_facts;
 
         usec_t measured_at;
         uint64_t cpu_time, process_cpu_time; /* In microseconds. They differ under `threads`. */

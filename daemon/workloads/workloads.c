@@ -14,12 +14,15 @@ void workloads_done(Workloads *workloads) {
         process_table_done(&workloads->table);
         FOREACH(service, workloads->services) {
                 vector_done(&service->workloads);
+                free(service->real_unit);
                 rule_unref(service->rule);
         }
         FOREACH(workload, workloads->all)
                 workload_free(*workload);
         vector_done(&workloads->services);
         vector_done(&workloads->all);
+        unit_table_done(&workloads->units);
+        free(workloads->manager_cpus);
 }
 
 void workloads_take_table(Workloads *workloads, ProcessTable *table) {
@@ -46,7 +49,23 @@ bool workloads_take_events(Workloads *workloads) {
         return finder_take_events(&workloads->finder, &workloads->table, workloads->kernel);
 }
 
-static int read_cpu_defaults(const Host *host, CpuDefaults *cpus) {
+/* The CPUs that PID 1 hands down. A cpuset on init.scope confines only PID 1 itself. */
+static int read_init_cpus(const Kernel *kernel, Set scheduled, Set *ret) {
+        Confinement scope = {};
+        Set own;
+        int r = thread_get_affinity(kernel, 1, 1, &own);
+
+        *ret = scheduled;
+        if (r != FACT_FOUND || !set_overlaps(own, scheduled))
+                return r;
+        r = set_within(scheduled, own) ? 0 : confinement_refresh(&scope, kernel, "/init.scope");
+        if (!packed_is(scope.cpuset.cpus, &own))
+                *ret = own;
+        cpuset_done(&scope.cpuset);
+        return r;
+}
+
+static int read_cpu_defaults(const Host *host, const PackedSet *manager_cpus, CpuDefaults *cpus) {
         const Isolation *isolation = &host->isolation;
         Set scheduled, init;
         int r;
@@ -62,16 +81,16 @@ static int read_cpu_defaults(const Host *host, CpuDefaults *cpus) {
                 return r;
         cpus->keeps_requests = r;
 
-        /* CPUAffinity= in system.conf narrows what every service starts with. */
-        init = cpus->allowed = set_minus(cpus->online, isolation->partitions);
-        r = thread_get_affinity(host->kernel, 1, 1, &init);
+        cpus->allowed = set_minus(cpus->online, isolation->partitions);
+        scheduled = set_minus(cpus->allowed, isolation->unscheduled);
+        r = read_init_cpus(host->kernel, scheduled, &init);
         if (r < 0)
                 return r;
-        scheduled = set_minus(cpus->allowed, isolation->unscheduled);
-        if (r == FACT_ABSENT || !set_overlaps(init, scheduled))
-                init = scheduled;
 
+        /* PID 1's own mask may not show system.conf's: before Linux 6.2, the first cpuset overwrites it. */
         cpus->unpinned = set_empty(scheduled) ? cpus->online : set_and(init, scheduled);
+        if (set_overlaps(cpus->unpinned, unpack(manager_cpus)))
+                cpus->unpinned = set_and(cpus->unpinned, unpack(manager_cpus));
         cpus->start = set_within(scheduled, init) ? set_or(init, set_minus(cpus->possible, cpus->allowed)) : init;
         return 0;
 }
@@ -271,11 +290,11 @@ static int follow_processes(Workloads *workloads, const StartMasks *start_masks,
 }
 
 static int refresh(Workloads *workloads, ProcessScan scan, const StartMasks *start_masks, bool *changed) {
-        uint64_t ticks = kernel_boot_ticks(workloads->kernel);
         usec_t time = kernel_now(workloads->kernel);
         ProcessTable *table = &workloads->table;
         int r, n_reset;
 
+        table->ticks = kernel_boot_ticks(workloads->kernel);
         table->n_refreshes++;
         r = mark_processes(workloads, scan);
         if (r < 0)
@@ -290,7 +309,7 @@ static int refresh(Workloads *workloads, ProcessScan scan, const StartMasks *sta
                 r = scan & (SCAN_INTERVAL | SCAN_FOLLOWED | SCAN_ALL) ? descent_expire(table, time) : 0;
                 if (r < 0)
                         return r;
-                table->heard_until = ticks;
+                table->heard_until = table->ticks;
                 table->lost_events = false;
         }
 
@@ -305,6 +324,7 @@ static int refresh(Workloads *workloads, ProcessScan scan, const StartMasks *sta
 int workloads_refresh(Workloads *workloads, const Host *host, ProcessScan scan, const StartMasks *start_masks) {
         bool wanted = workloads_in_use(workloads) || start_masks->n > 0, changed = false;
         uint64_t changes_before = workloads->table.n_changes;
+        Set unpinned_before = workloads->table.cpus.unpinned;
         int r;
 
         r = workloads->listens ? finder_listen(&workloads->finder, workloads->kernel, wanted) : 0;
@@ -314,9 +334,13 @@ int workloads_refresh(Workloads *workloads, const Host *host, ProcessScan scan, 
                 return TAKE(workloads->table.lists_stale, false);
 
         workloads->finder.follows_execs = needs_every_exec(workloads);
-        r = read_cpu_defaults(host, &workloads->table.cpus);
+        r = read_cpu_defaults(host, workloads->manager_cpus, &workloads->table.cpus);
         if (r < 0)
                 return r;
+        if (!set_empty(unpinned_before) && !set_equal(unpinned_before, workloads->table.cpus.unpinned)) {
+                scan |= SCAN_FOLLOWED;
+                changed = true;
+        }
 
         r = refresh(workloads, scan, start_masks, &changed);
         /* What has freed a thread that the sweep came by, such as the first cpuset on Linux 6.1, may have freed all. */
@@ -334,9 +358,7 @@ int workloads_resolve(Workloads *workloads, Host *host, const DeviceMatches *mat
         bool changed = false;
 
         FOREACH(workload, workloads->all) {
-                int r = again || !(*workload)->target_resolved || !(*workload)->unit_files_read
-                                ? workload_resolve(*workload, host, matches)
-                                : 0;
+                int r = again || !(*workload)->target_resolved ? workload_resolve(*workload, host, matches) : 0;
 
                 if (r < 0)
                         return r;

@@ -9,7 +9,8 @@
 #include "kernel/network.h"
 #include "kernel/tree.h"
 #include "workloads/cgroup.h"
-#include "workloads/units.h"
+#include "workloads/systemd-conf.h"
+#include "workloads/unit-settings.h"
 
 static int input = -1;
 
@@ -49,7 +50,9 @@ static void read_machine(const Host *host) {
 
 static void read_service(const Kernel *kernel) {
         _cleanup_(memory_usage_done) MemoryUsage survey = {};
-        const char *own_placement;
+        _cleanup_(unit_settings_done) UnitSettings unit = {};
+        _cleanup_free_ PackedSet *manager_cpus = NULL;
+        Confinement confinement = {};
         char cgroup[PATH_MAX];
         uint64_t usec, bytes;
         double pressure;
@@ -58,10 +61,12 @@ static void read_service(const Kernel *kernel) {
         require(process_read_cgroup(kernel, 2, cgroup) >= 0 && cgroup[0] == '/');
         require(memory_usage_add_process(&survey, kernel, 2) >= 0 &&
                 memory_usage_add_cgroup(&survey, kernel, "/a") >= 0);
-        require(unit_read_own_placement(kernel, "a.service", &own_placement) >= 0);
+        require(unit_settings_merge_file(&unit, kernel, "a@.service", "a@b.service") >= 0);
+        require(systemd_conf_read_affinity(kernel, &manager_cpus) >= 0);
         require(thread_get_affinity(kernel, 2, 2, &cpus) >= 0);
         require(process_read_footprint(kernel, 2, &bytes) >= 0);
-        require(cgroup_read_cpuset(kernel, cgroup, "cpus", &cpus) >= 0);
+        require(confinement_refresh(&confinement, kernel, cgroup) >= 0);
+        cpuset_done(&confinement.cpuset);
         require(cgroup_read_cpu_time(kernel, "/a", &usec) >= 0);
         require(cgroup_read_pressure(kernel, "/a", &pressure) >= 0);
 }

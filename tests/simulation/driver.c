@@ -2,7 +2,7 @@
 #include <pthread.h>
 
 #include "driver.h"
-#include "workloads/units.h"
+#include "workloads/unit-settings.h"
 
 #define PASSES_PER_TURN_MAX 50
 
@@ -90,7 +90,7 @@ void driver_notify(Driver *driver, Stale stale) {
                 request_pass(driver, &PASS_REQUEST(stale, stale == STALE_INTERVAL ? CAUSE_DRIFT : CAUSE_EVENT));
 }
 
-void driver_notify_job(Driver *driver, Unit unit) {
+void driver_notify_job(Driver *driver, UnitId unit) {
         if (driver->running && workloads_concern_unit(&driver->reconciler.inputs.workloads, unit_name(unit)))
                 driver_notify(driver, STALE_CGROUPS | STALE_SELECTORS);
 }
@@ -113,7 +113,7 @@ void driver_reload_pid1(Driver *driver) {
                 return;
 
         tell(driver->model->machine, "PID 1 reloads");
-        for (Unit unit = 0; unit < N_SERVICES; unit++)
+        for (UnitId unit = 0; unit < N_SERVICES; unit++)
                 driver->start_cpus[unit] =
                         file_get_mask(driver->model->machine,
                                       PATH("run/systemd/system/%s.d/" DROP_IN_NAME, unit_name(unit)), "CPUAffinity=");

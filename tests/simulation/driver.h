@@ -23,7 +23,7 @@ void driver_stop(Driver *driver);
 
 /* Asks for a pass, as an event would, if there is a daemon to hear it. */
 void driver_notify(Driver *driver, Stale stale);
-void driver_notify_job(Driver *driver, Unit unit);
+void driver_notify_job(Driver *driver, UnitId unit);
 /* The daemon empties its socket, which it does some time before the pass that follows. */
 void driver_hear(Driver *driver);
 /* Lets the daemon run until it has nothing left to do. */

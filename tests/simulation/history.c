@@ -157,7 +157,7 @@ static void step_pin(Play *play) {
 
 static void step_start(Play *play) {
         Task *task = pick_task(play, false);
-        Unit unit = roll(play, N_UNITS);
+        UnitId unit = roll(play, N_UNITS);
         Name name = roll(play, N_NAMES);
         Mask cpus = unit < N_SERVICES ? play->driver.start_cpus[unit] : 0;
 
@@ -178,7 +178,7 @@ static bool would_hide_request(const Play *play, const Task *task, Mask cpuset) 
 /* Running processes are moved into scopes, and never into services. */
 static void step_move(Play *play) {
         Task *picked = pick_task(play, true);
-        Unit unit = N_SERVICES + roll(play, N_UNITS - N_SERVICES);
+        UnitId unit = N_SERVICES + roll(play, N_UNITS - N_SERVICES);
 
         if (!picked || picked->leader->unit == unit)
                 return;

@@ -16,11 +16,11 @@ const char *slice_name(Slice slice) {
         return (const char *[N_SLICES]){ "system.slice", "work.slice", "user.slice" }[slice];
 }
 
-const char *unit_name(Unit unit) {
+const char *unit_name(UnitId unit) {
         return (const char *[N_UNITS]){ "a.service", "b.service", "c.service", "job.scope", "session.scope" }[unit];
 }
 
-Slice unit_slice(Unit unit) {
+Slice unit_slice(UnitId unit) {
         return (Slice[N_UNITS]){ SLICE_SYSTEM, SLICE_SYSTEM, SLICE_WORK, SLICE_WORK, SLICE_USER }[unit];
 }
 
@@ -29,15 +29,15 @@ static Mask cpuset_of(const Model *model, Slice slice) {
         return model->cpusets[slice] ? model->cpusets[slice] & model->machine->online : ALL_CPUS;
 }
 
-Mask model_allowed(const Model *model, Unit unit) {
+Mask model_allowed(const Model *model, UnitId unit) {
         return cpuset_of(model, unit_slice(unit)) & model->machine->online;
 }
 
-static Affinity requested(const Model *model, Unit unit, Mask cpus) {
+static Affinity requested(const Model *model, UnitId unit, Mask cpus) {
         return (Affinity){ cpus & cpuset_of(model, unit_slice(unit)), cpus };
 }
 
-static Affinity in_new_cpuset(const Model *model, Unit unit, Affinity affinity) {
+static Affinity in_new_cpuset(const Model *model, UnitId unit, Affinity affinity) {
         Affinity kept = requested(model, unit, model->keeps_requests ? affinity.request : ALL_CPUS);
 
         return (Affinity){ model_shown(model, kept) ? kept.mask : cpuset_of(model, unit_slice(unit)), kept.request };
@@ -89,7 +89,7 @@ static void show_affinity(const Model *model, const Task *task) {
                  LIST(model_shown(model, task->real)));
 }
 
-static void show_members(const Model *model, Unit unit) {
+static void show_members(const Model *model, UnitId unit) {
         char pids[N_IDS * 8] = "";
 
         TASK_FOREACH(task, model)
@@ -137,7 +137,7 @@ void model_boot(Model *model, Machine *machine, bool keeps_requests, bool has_ev
                 model->tasks[i].id = FIRST_ID + i;
         for (Slice slice = 0; slice < N_SLICES; slice++)
                 file_remove(machine, PATH("sys/fs/cgroup/%s/cpuset.cpus.effective", slice_name(slice)));
-        for (Unit unit = 0; unit < N_UNITS; unit++)
+        for (UnitId unit = 0; unit < N_UNITS; unit++)
                 show_members(model, unit);
 }
 
@@ -198,7 +198,7 @@ static void set_name(Model *model, Task *task, Name name) {
                 set_add(&model->named[name], task->serial);
 }
 
-static void begin_process(Model *model, Task *task, Unit unit, Name name) {
+static void begin_process(Model *model, Task *task, UnitId unit, Name name) {
         task->unit = unit;
         task->serial = model->n_processes++;
         set_add(&task->ancestry, task->serial);
@@ -206,7 +206,7 @@ static void begin_process(Model *model, Task *task, Unit unit, Name name) {
         show_birth(model, task);
 }
 
-void model_start(Model *model, Task *task, Unit unit, Name name, Mask cpus) {
+void model_start(Model *model, Task *task, UnitId unit, Name name, Mask cpus) {
         inherit(model, task, task,
                 &(Task){ .real = requested(model, unit, cpus ?: ALL_CPUS),
                          .shadow = requested(model, unit, ALL_CPUS) });
@@ -315,8 +315,8 @@ static void enter_cpuset(const Model *model, Task *task) {
         show_affinity(model, task);
 }
 
-void model_move(Model *model, Task *leader, Unit unit) {
-        Unit left = TAKE(leader->unit, unit);
+void model_move(Model *model, Task *leader, UnitId unit) {
+        UnitId left = TAKE(leader->unit, unit);
         Slice from = unit_slice(left), to = unit_slice(unit);
 
         leader->lineages = 0;

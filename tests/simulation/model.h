@@ -26,7 +26,7 @@ typedef enum Slice {
         N_SLICES,
 } Slice;
 
-typedef enum Unit {
+typedef enum UnitId {
         UNIT_A,
         UNIT_B,
         UNIT_C,
@@ -34,7 +34,7 @@ typedef enum Unit {
         UNIT_JOB = N_SERVICES,
         UNIT_SESSION,
         N_UNITS,
-} Unit;
+} UnitId;
 
 typedef struct Affinity {
         Mask mask;    /* The kernel shows it without the CPUs that are offline. */
@@ -56,7 +56,7 @@ struct Task {
 
         /* These count only in a leader. */
         Task *parent; /* NULL for PID 1. */
-        Unit unit;
+        UnitId unit;
         int serial;
         Set ancestry;      /* The serials of its ancestors, and its own. */
         uint64_t lineages; /* The oracle's marks, which a fork hands on and a move ends. */
@@ -80,8 +80,8 @@ typedef struct Model {
 
 const char *name_text(Name name);
 const char *slice_name(Slice slice);
-const char *unit_name(Unit unit);
-Slice unit_slice(Unit unit);
+const char *unit_name(UnitId unit);
+Slice unit_slice(UnitId unit);
 
 void model_boot(Model *model, Machine *machine, bool keeps_requests, bool has_events);
 /* These go before and after each turn of the daemon. */
@@ -89,7 +89,7 @@ void model_show_time(const Model *model);
 void model_take_moves(Model *model);
 
 /* A new task takes the place `task`, which has to be free. PID 1 gives it `cpus`, unless that is 0. */
-void model_start(Model *model, Task *task, Unit unit, Name name, Mask cpus);
+void model_start(Model *model, Task *task, UnitId unit, Name name, Mask cpus);
 void model_fork(Model *model, Task *task, Task *creator);
 void model_clone(Model *model, Task *task, Task *creator);
 void model_exec(Model *model, Task *task, Name name);
@@ -99,14 +99,14 @@ void model_exit(Model *model, Task *task);
 void model_pin(Model *model, Task *task, Mask cpus);
 /* This is `numatunectl run`, which moves itself where the daemon does not. */
 void model_place(Model *model, Task *task, Mask cpus);
-void model_move(Model *model, Task *leader, Unit unit);
+void model_move(Model *model, Task *leader, UnitId unit);
 void model_set_cpuset(Model *model, Slice slice, Mask cpus);
 void model_set_online(Model *model, Mask online);
 /* The listener is told that it has missed something, and hears no more until it has emptied its socket. */
 void model_lose_events(Model *model);
 
 /* What the unit's cpuset allows of the CPUs that are online. */
-Mask model_allowed(const Model *model, Unit unit);
+Mask model_allowed(const Model *model, UnitId unit);
 
 static inline Mask model_shown(const Model *model, Affinity affinity) {
         return affinity.mask & model->machine->online;

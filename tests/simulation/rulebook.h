@@ -19,7 +19,7 @@ typedef enum Subject {
 
 typedef struct Wish {
         Subject subject;
-        Unit unit;
+        UnitId unit;
         Name name;
         pid_t pid;
         int serial;       /* Of that process. */

@@ -16,7 +16,7 @@
 #include "reconciler.h"
 #include "status/json.h"
 #include "undo/state-file.h"
-#include "workloads/units.h"
+#include "workloads/unit-settings.h"
 
 #define FILES_MAX 128
 #define PASSES_MAX 32

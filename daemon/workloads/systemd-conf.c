@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+#include "workloads/systemd-conf.h"
+#include "base/text.h"
+
+/* Drops comments, and joins each line that ends in a backslash with the next, in place. */
+static void join_lines(char *text) {
+        char *rest = (char *) (startswith(text, "\xef\xbb\xbf") ?: text), *end = text, *line;
+
+        while ((line = strsep(&rest, "\n"))) {
+                size_t length = strcspn(line, "\r"), n_backslashes = 0;
+                char first = line[strspn(line, WHITESPACE)];
+
+                if (first == '#' || first == ';')
+                        continue;
+                while (n_backslashes < length && line[length - n_backslashes - 1] == '\\')
+                        n_backslashes++;
+                end = (char *) memmove(end, line, length) + length;
+                if (n_backslashes % 2 == 1)
+                        end[-1] = ' ';
+                else if (rest)
+                        *end++ = '\n';
+        }
+        *end = '\0';
+}
+
+int systemd_conf_parse(const Kernel *kernel, const char *path, const char *section, AssignmentHandler handler,
+                       void *userdata) {
+        _cleanup_free_ char *text = NULL;
+        bool in_section = false;
+        int r = kernel_read_text(kernel, &text, "%s", path + strspn(path, "/"));
+
+        if (r != FACT_FOUND)
+                return r;
+        join_lines(text);
+        LINE_FOREACH(line, text) {
+                char *value = line;
+                const char *key = strip(strsep(&value, "="));
+
+                if (key[0] == '[')
+                        in_section = streq_ptr(startswith(key + 1, section), "]");
+                r = in_section && value ? handler(key, strip(value), userdata) : 0;
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+int systemd_conf_merge_list(PackedSet **field, char *value) {
+        Set ids = unpack(*field), more;
+
+        if (isempty(value))
+                ids = (Set){};
+        WORD_FOREACH(word, value, WHITESPACE ",\"'") {
+                if (set_parse_list(word, &more) < 0)
+                        return 0;
+                ids = set_or(ids, more);
+        }
+        if (!set_empty(ids))
+                return packed_store(field, ids);
+        free(TAKE_PTR(*field));
+        return 0;
+}
+
+static int compare_file_name(const void *name, const void *path) {
+        return strcmp(name, last_component(*(char *const *) path));
+}
+
+int systemd_conf_add_drop_ins(const Kernel *kernel, const char *folder, Strings *paths) {
+        _cleanup_(strings_done) Strings names = {};
+        int r = kernel_list(kernel, &names, "%s", folder);
+
+        if (r < 0)
+                return r;
+        FOREACH(name, names) {
+                char **slot;
+
+                if (!endswith(*name, ".conf") || vector_find(paths, *name, compare_file_name))
+                        continue;
+                slot = vector_insert(paths, vector_bound(paths, *name, compare_file_name));
+                if (!slot)
+                        return -ENOMEM;
+                if (asprintf(slot, "%s/%s", folder, *name) < 0) {
+                        vector_remove(paths, slot - paths->items);
+                        return -ENOMEM;
+                }
+        }
+        return 0;
+}
+
+static int merge_affinity(const char *key, char *value, void *cpus) {
+        return streq(key, "CPUAffinity") ? systemd_conf_merge_list(cpus, value) : 0;
+}
+
+int systemd_conf_read_affinity(const Kernel *kernel, PackedSet **ret) {
+        static const char *const folders[] = { "etc/systemd/system.conf.d", "run/systemd/system.conf.d",
+                                               "usr/local/lib/systemd/system.conf.d", "usr/lib/systemd/system.conf.d" };
+        _cleanup_(strings_done) Strings drop_ins = {};
+        _cleanup_free_ PackedSet *cpus = NULL;
+        int r;
+
+        FOREACH_ARRAY(folder, folders) {
+                r = systemd_conf_add_drop_ins(kernel, *folder, &drop_ins);
+                if (r < 0)
+                        return r;
+        }
+        r = systemd_conf_parse(kernel, "etc/systemd/system.conf", "Manager", merge_affinity, &cpus);
+        if (r < 0)
+                return r;
+        FOREACH(path, drop_ins) {
+                r = systemd_conf_parse(kernel, *path, "Manager", merge_affinity, &cpus);
+                if (r < 0)
+                        return r;
+        }
+        SWAP(*ret, cpus);
+        return 0;
+}

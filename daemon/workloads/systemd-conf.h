@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* The syntax that systemd's unit files and its own configuration share. */
+#pragma once
+
+#include "kernel/files.h"
+
+typedef int (*AssignmentHandler)(const char *key, char *value, void *userdata);
+
+/* Hands over each assignment of the section. A file that cannot be read has none. */
+int systemd_conf_parse(const Kernel *kernel, const char *path, const char *section, AssignmentHandler handler,
+                       void *userdata);
+/* Lists of CPUs or nodes add up, and an empty one takes the earlier ones back. A malformed one is passed over. */
+int systemd_conf_merge_list(PackedSet **field, char *value);
+/* Adds a folder's drop-ins, in the order in which they apply. Of several with one name, the first added counts. */
+int systemd_conf_add_drop_ins(const Kernel *kernel, const char *folder, Strings *paths);
+
+/* CPUAffinity= in system.conf, or NULL. */
+int systemd_conf_read_affinity(const Kernel *kernel, PackedSet **ret);

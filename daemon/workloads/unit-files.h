@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* systemd's unit files, found by its own search. */
+#pragma once
+
+#include "workloads/unit-settings.h"
+
+/* A file, link or folder in one of systemd's folders. */
+typedef struct UnitFile {
+        char *name;
+        unsigned folder; /* The lower, the higher its precedence. */
+        char *target;    /* The last part of where a link leads, or NULL. */
+} UnitFile;
+
+/* One listing of the folders, which serves for any number of units. */
+typedef struct UnitFiles {
+        const Kernel *kernel;
+        VECTOR(UnitFile) entries; /* By name and folder. */
+        VECTOR(const UnitFile *) aliases;
+} UnitFiles;
+
+int unit_files_open(UnitFiles *files, const Kernel *kernel);
+void unit_files_done(UnitFiles *files);
+/* Fills in all but the name. */
+int unit_files_read_settings(const UnitFiles *files, UnitSettings *settings);
+
+/* Adds every service that has a file, a drop-in folder or an enabling link, and sorts the list. */
+int units_list(const Kernel *kernel, Strings *ret);
+bool unit_has_drop_in(const Kernel *kernel, const char *unit, const char *name);

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+#include "workloads/unit-settings.h"
+#include "base/text.h"
+#include "workloads/systemd-conf.h"
+
+typedef struct Merge {
+        UnitSettings *settings;
+        const char *id;
+} Merge;
+
+static const struct {
+        OwnPlacement flag;
+        const char *key;
+} own_keys[] = {
+        { OWN_CPU_AFFINITY, "CPUAffinity" },
+        { OWN_NUMA_POLICY, "NUMAPolicy" },
+        { OWN_NUMA_MASK, "NUMAMask" },
+        { OWN_ALLOWED_CPUS, "AllowedCPUs" },
+        { OWN_ALLOWED_NODES, "AllowedMemoryNodes" },
+        { OWN_DEFAULT_POLICY, "NUMAPolicy" },
+};
+
+void unit_settings_done(UnitSettings *settings) {
+        free(settings->name);
+        free(settings->id);
+        free(settings->slice);
+        cpuset_done(&settings->allowed);
+        cpuset_done(&settings->at_startup);
+        *settings = (UnitSettings){};
+}
+
+void unit_settings_list_done(UnitSettingsList *list) {
+        FOREACH(settings, *list)
+                unit_settings_done(settings);
+        vector_done(list);
+}
+
+bool unit_settings_equal(const UnitSettings *a, const UnitSettings *b) {
+        return streq_ptr(a->id, b->id) && streq_ptr(a->slice, b->slice) && a->found == b->found &&
+               a->transient == b->transient && a->slice_varies == b->slice_varies && a->own == b->own &&
+               cpuset_equal(&a->allowed, &b->allowed) && cpuset_equal(&a->at_startup, &b->at_startup);
+}
+
+const char *own_placement_key(OwnPlacement own) {
+        FOREACH_ARRAY(entry, own_keys)
+                if (own & entry->flag)
+                        return entry->key;
+        return NULL;
+}
+
+bool is_our_drop_in(const char *path) {
+        return streq(last_component(path), DROP_IN_NAME) || streq(last_component(path), OLD_DROP_IN_NAME);
+}
+
+const char *unit_settings_subject(const UnitSettings *settings, char buffer[static NAME_MAX + 1]) {
+        return unit_is_template(settings->name) ? unit_instantiate(settings->name, PROBE_INSTANCE, buffer)
+                                                : settings->name;
+}
+
+int unit_settings_set_names(UnitSettings *settings, const char *id, const char *slice) {
+        char template[NAME_MAX + 1];
+
+        if (unit_is_template(settings->name) && unit_template(id, template))
+                id = template;
+        settings->slice_varies = slice && (strstr(slice, PROBE_INSTANCE) || strchr(slice, '%'));
+        if (replace_string(&settings->id, streq(id, settings->name) ? NULL : id) < 0)
+                return -ENOMEM;
+        return replace_string(&settings->slice,
+                              isempty(slice) || streq(slice, "-.slice") || settings->slice_varies ? NULL : slice);
+}
+
+/* A specifier that depends on the machine is left as it is, and the slice then counts as unknown. */
+static int merge_slice(UnitSettings *settings, const char *value, const char *id) {
+        char prefix[NAME_MAX + 1], instance[NAME_MAX + 1] = "", slice[NAME_MAX + 1] = "";
+
+        unit_prefix(id, prefix);
+        (void) unit_instance(id, instance);
+        for (const char *p = value; *p; p++)
+                switch (*p == '%' && p[1] && strchr("ipjN", p[1]) ? *++p : '\0') {
+                case 'i':
+                        APPEND(slice, "%s", instance);
+                        break;
+                case 'p':
+                        APPEND(slice, "%s", prefix);
+                        break;
+                case 'j':
+                        APPEND(slice, "%s", strchr(prefix, '-') ? strrchr(prefix, '-') + 1 : prefix);
+                        break;
+                case 'N':
+                        APPEND(slice, "%.*s", (int) (strrchr(id, '.') - id), id);
+                        break;
+                default:
+                        APPEND(slice, "%c", *p);
+                }
+        return endswith(slice, ".slice") && (unit_name_valid(slice) || strchr(slice, '%'))
+                       ? replace_string(&settings->slice, slice)
+                       : 0;
+}
+
+static int merge_assignment(const char *key, char *value, void *userdata) {
+        UnitSettings *settings = ((Merge *) userdata)->settings;
+        const char *id = ((Merge *) userdata)->id;
+        const struct {
+                const char *key;
+                PackedSet **field;
+        } lists[] = {
+                { "AllowedCPUs", &settings->allowed.cpus },
+                { "AllowedMemoryNodes", &settings->allowed.nodes },
+                { "StartupAllowedCPUs", &settings->at_startup.cpus },
+                { "StartupAllowedMemoryNodes", &settings->at_startup.nodes },
+        };
+
+        FOREACH_ARRAY(entry, own_keys) {
+                if (!streq(key, entry->key))
+                        continue;
+                if (!isempty(value) && streq(value, "default") == (entry->flag == OWN_DEFAULT_POLICY))
+                        settings->own |= entry->flag;
+                else
+                        settings->own &= ~entry->flag;
+        }
+        FOREACH_ARRAY(list, lists)
+                if (streq(key, list->key))
+                        return systemd_conf_merge_list(list->field, value);
+        return streq(key, "Slice") && !endswith(id, ".slice") ? merge_slice(settings, value, id) : 0;
+}
+
+int unit_settings_merge_file(UnitSettings *settings, const Kernel *kernel, const char *path, const char *id) {
+        const char *type = strrchr(id, '.') + 1;
+        char section[32];
+
+        FORMAT(section, "%c%s", toupper((unsigned char) type[0]), type + !!type[0]);
+        return is_our_drop_in(path)
+                       ? 0
+                       : systemd_conf_parse(kernel, path, section, merge_assignment, &(Merge){ settings, id });
+}
