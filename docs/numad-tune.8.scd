@@ -92,6 +92,8 @@ revert names it and fails. Some things leave no trace, so a revert cannot name t
   is the part that shows.
 - An orphan that is born unheard, and is then moved into another service, keeps
   numatune's CPUs.
+- If tuned isolates CPUs after a thread was placed on others, the thread's original
+  still has them.
 - Without process events, as in a container, a process whose PID was in use at the
   last interval may be missed.
 
@@ -118,8 +120,9 @@ _/etc/default/irqbalance_, _/etc/sysconfig/irqbalance_
 _/run/numatune/_
 	The originals, the registrations and the lock.
 
-_/run/systemd/system/UNIT.d/00-numatune.conf_
-	A unit's memory policy and CPUs, for its next start.
+_/run/systemd/system/UNIT.d/~numatune.conf_
+	A unit's memory policy and CPUs, for its next start. The name sorts last. One
+	under the earlier name, _00-numatune.conf_, is replaced.
 
 # EXIT STATUS
 

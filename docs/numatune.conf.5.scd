@@ -102,8 +102,8 @@ The first value is the default, here and below.
 # KEYS OF [device] AND [service]
 
 *cpunodebind* = _NODES_, *physcpubind* = _CPUS_
-	Where to run. The later of the two wins. *physcpubind* overrides isolation,
-	though not bans, and is a hard limit.
+	Where to run. The later of the two wins. *physcpubind* overrides isolation
+	and systemd's own CPUAffinity=, though not bans or cpusets, and is a hard limit.
 
 *scope* = node | socket
 	_socket_ widens the nodes to their sockets.
@@ -156,7 +156,9 @@ These say what the rule matches. All that are given must hold, and each is a glo
 *unit* = _NAME_.service
 	Everything in the unit's cgroup and below; a slice or a scope will do too. It
 	is the default unless *process* or *cgroup* is given. Each instance is placed by
-	itself, and _%i_ in a list or selector is its instance name.
+	itself, and _%i_ in a list or selector is its instance name. A name that is no
+	glob, and the template of one such as _db@\*.service_, may be an alias. A user's
+	unit is not PID 1's, so match that with *cgroup*.
 
 *process* = _NAME_
 	Processes of this name, and their descendants in the same cgroup.
@@ -181,7 +183,8 @@ These say where it goes.
 	restarted for you. In every other case, start the program with
 	*numatunectl run*. A rule that names a device gets its drop-in only once the
 	device is there under that name, so order the unit after it, as with
-	After=network-online.target.
+	After=network-online.target. A node without memory stands for the nearest that
+	has both memory and CPUs. _all_ includes nodes without CPUs, as in numactl.
 
 *numactl* = _OPTIONS_
 	A pasted command line. The program's name and the command are ignored. It cannot
@@ -209,12 +212,15 @@ Each of these is reported with its name, which *force* takes.
 	inherit them.
 
 *unit-settings*
-	So does a unit with its own CPUAffinity=, NUMAPolicy=, AllowedCPUs= or
-	AllowedMemoryNodes=.
+	So does a unit with its own CPUAffinity=, NUMAPolicy=, NUMAMask=, AllowedCPUs= or
+	AllowedMemoryNodes=. Forcing gives it exactly the rule's values, within its
+	cpuset.
 
 *cpuset*
-	So does a process in a cpuset. Forcing gives it the rule's CPUs that are inside
-	the cpuset.
+	So does a thread whose cpuset is narrower than its slice's, as in a container.
+	Forcing gives it the rule's CPUs that are inside the cpuset. Nor are threads sent
+	to a node whose memory their cpuset denies them, unless the rule names their CPUs
+	or the nodes of their memory.
 
 *cpu-load*
 	Services that together use more CPU than the target has are not moved there.
@@ -230,10 +236,43 @@ Each of these is reported with its name, which *force* takes.
 	Binding or interleaving is withheld if a node has less than 90% of its share of
 	the free huge pages. A program that uses them would die of SIGBUS.
 
-These only warn: _oom-risk_ (*membind* has no fallback), _starving_ (the service waits
+These only warn: _oom-risk_ (*membind* has no fallback), _far-memory_ (_all_ or _!_ takes in
+a node without CPUs), _drop-in-withheld_ (see below), _starving_ (the service waits
 for a CPU over 40% of the time), _no-room_ (fewer cores than asked for) and
 _memory-unreadable_ (a process is blocked in the kernel with its memory locked).
 Kernel threads and PID 1 are never matched.
+
+*plan* and *explain* add the note _narrowed_ if a rule leaves a service fewer CPUs than
+it has busy threads. A thread is busy if it has run for 0.2 s, and for 1% of its
+life. Programs that size themselves need settings to match; see
+_/usr/share/doc/numatune/recipes.md_.
+
+# WITHIN SYSTEMD
+
+A service's CPUs, and the nodes of its policy, lie within:
+
+- systemd's own CPUAffinity=, by which tuned isolates cores. That is PID 1's mask,
+  and what _system.conf_ says.
+- The effective cpuset of each thread's cgroup, or for a unit that is not running,
+  that of its slice.
+
+If nothing is left, the service is in _conflict_, with the code _manager-affinity_ or
+_cpuset_ and the setting that is the cause. No thread is moved there, and no drop-in
+is written. *force* cannot change that.
+
+PID 1 is asked for each unit's names, slice and settings. Under *--root*, or if it
+does not answer, the unit files are searched as systemd searches them.
+
+A unit gets a drop-in only if it exists, and if systemd could start it with that.
+The policy is withheld where StartupAllowedCPUs=, StartupAllowedMemoryNodes= or a
+changed Slice= rules its place out. A template whose slice depends on the instance
+gets none; its running and enabled instances get their own.
+
+Each change to the drop-ins costs a reload of PID 1. They change at once with the
+rules, when an installed unit gets its first, and when one would stop its unit or
+override the unit's new settings. Any other change must have lasted for 10 s.
+After three such reloads, there is one a minute at most. Of the instances that are
+neither running nor enabled, 64 keep their drop-ins.
 
 # USABLE CPUS
 
@@ -251,6 +290,9 @@ Kernel threads and PID 1 are never matched.
 :  yes
 |  in an isolated cpuset partition
 :  no
+:  no
+|  outside systemd's own CPUAffinity=
+:  yes
 :  no
 |  exclusive to another rule
 :  no

@@ -116,7 +116,7 @@ _left-alone_.
 A service is _aligned_; _pending_; _measuring_ (a guard is looking at it); _waiting_ for
 a process; _unresolved_ (its device is absent or has no node); _no-effect_ (its CPUs
 are the whole machine); _no-room_; _refused_ by a guard; in _conflict_ with its own
-pins; _restart-needed_; _ignored_; or _overridden_ by a later rule.
+pins, a cpuset or systemd's mask; _restart-needed_; _ignored_; or _overridden_ by a later rule.
 
 # FINDINGS
 
@@ -131,6 +131,10 @@ Each has a stable code, and says what to do. Faults:
 
 *bad-rule*, *no-match*
 	A rule has a mistake, or matches nothing and is not *optional*.
+
+*manager-affinity*, *cpuset*
+	systemd's own CPUAffinity=, or a cpuset, leaves a running service nothing of what
+	its rule asks for.
 
 *state-unsaved*
 	The originals cannot be stored, so nothing more is changed.
@@ -182,7 +186,7 @@ printable UTF-8 are written as \\xNN. Later versions only add fields.
 
 *services*
 	One for each instance, or one for a rule that matches nothing: _name_, _instance_,
-	_cpus_ (null if the rule cannot apply yet), _state_, _code_, _reason_, _warnings_, _pids_,
+	_cpus_ (null if the rule cannot apply yet), _state_, _code_, _reason_, _warnings_, _notes_, _pids_,
 	_threads_, _threads_off_node_, and _memory_ with its _policy_, _nodes_ and _by_node_.
 
 *steering*, *drop_ins*, *irqbalance*, *counters*, *history*

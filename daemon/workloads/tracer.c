@@ -118,8 +118,17 @@ static bool was_evicted(const Trace *trace, const PackedSet *request, const Thre
                !set_overlaps(unpack(request), cpus->keeps_requests ? trace->allowed : cpus->online);
 }
 
+/* As tuned isolates CPUs, it takes them out of every mask, PID 1's included. */
+static bool was_isolated(const Trace *trace, const PackedSet *request, const Thread *thread) {
+        const Set *left = &trace->tracer->table->cpus.unpinned;
+
+        return !set_within(trace->allowed, *left) &&
+               set_equal(unpack(thread->affinity), set_and(unpack(request), *left));
+}
+
 static bool explains(const Trace *trace, const PackedSet *request, const Thread *thread) {
-        return mask_shows_as(request, thread->affinity, &trace->allowed) || was_evicted(trace, request, thread);
+        return mask_shows_as(request, thread->affinity, &trace->allowed) || was_evicted(trace, request, thread) ||
+               was_isolated(trace, request, thread);
 }
 
 static bool explains_start(const Trace *trace, const StartMask *mask, const Thread *thread) {
@@ -447,16 +456,15 @@ static int forget_if_reset(const Trace *trace, Thread *thread) {
                                &tracer->shared);
 }
 
-/* As tuned isolates CPUs, it takes them out of every mask, PID 1's included, and gives the rest to a thread that has
- * none left. That is not the thread's own choice, and its original would have fared the same. */
+/* What tuned has left of our mask is still ours. The original would have fared the same, or got all that are left. */
 static int follow_isolation(const Trace *trace, Thread *thread) {
         _cleanup_free_ PackedSet *original = NULL;
         const Set *left = &trace->tracer->table->cpus.unpinned;
         const Provenance *provenance = thread->provenance;
         Set kept;
 
-        if (!provenance || !provenance->given || thread->owner != MASK_OURS || set_within(trace->allowed, *left) ||
-            !set_equal(unpack(thread->affinity), set_and(unpack(provenance->given), *left)))
+        if (!provenance || !provenance->given || has_given_mask(trace, thread) ||
+            !was_isolated(trace, provenance->given, thread))
                 return 0;
         kept = set_and(unpack(provenance->original), *left);
         if (packed_store(&original, set_empty(kept) ? *left : kept) < 0)
@@ -489,7 +497,7 @@ static int settle_owner(const Trace *trace, Thread *thread) {
         tell_apart(trace, thread);
         if (may_be_started && !has_given_mask(trace, thread)) {
                 r = adopt_start_mask(trace, find_start_masks(trace->tracer, trace->process), thread);
-                if (r == 0)
+                if (r >= 0)
                         r = follow_isolation(trace, thread);
                 if (r < 0)
                         return r;

@@ -14,7 +14,7 @@ from support.tree import CPU_DIR, Host
 
 FAST = "[daemon]\ninterval = 100ms\n"
 STATE = "run/numatune/state.json"
-DROP_IN = "run/systemd/system/a.service.d/00-numatune.conf"
+DROP_IN = "run/systemd/system/a.service.d/~numatune.conf"
 
 
 def test_pause_resume_and_revert(programs, host):

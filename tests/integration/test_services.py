@@ -2,7 +2,7 @@ import pytest
 
 from support.tree import CPU_DIR
 
-DROP_IN = "run/systemd/system/{}.d/00-numatune.conf"
+DROP_IN = "run/systemd/system/{}.d/~numatune.conf"
 
 
 @pytest.fixture
@@ -95,6 +95,8 @@ def test_a_cpuset_is_a_conflict(host, services):
 
 def test_drop_ins(host, place):
     host.write("etc/systemd/system/own.service", "[Service]\nNUMAPolicy=local")
+    for unit in ("db@", "near", "many"):
+        host.write(f"usr/lib/systemd/system/{unit}.service", "[Service]")
     host.write("etc/systemd/system/db@b.service.d/pin.conf", "[Service]\nCPUAffinity=1")
     place("[service db]\nunit = db@*.service\nnumactl = -N 1 -p 1\n[service own]\nmembind = 0\n"
           "[service near]\nnear = eth1\n[service many]\npreferred-many = 0")

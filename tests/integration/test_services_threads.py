@@ -13,7 +13,7 @@ from support.tree import NODE_DIR
 
 FAST, EVENTS_ONLY = "[daemon]\ninterval = 100ms\n", "[daemon]\ninterval = 1h\n"
 UNIT, ELSEWHERE = "/system.slice/x.service", "/user.slice/session-1.scope"
-DROP_IN = "run/systemd/system/x.service.d/00-numatune.conf"
+DROP_IN = "run/systemd/system/x.service.d/~numatune.conf"
 STATE = "run/numatune/state.json"
 ALL, NODE_0, NODE_1 = "0-7", "0-3", "4-7"
 GUARDS = {"pinned", "unit-settings", "cpuset", "cpu-load", "memory-stuck", "memory-fit", "hugepages"}
@@ -21,9 +21,10 @@ GUARDS = {"pinned", "unit-settings", "cpuset", "cpu-load", "memory-stuck", "memo
 
 @pytest.fixture
 def processes(host):
-    """The host also gets a bond, whose active port is on node 0."""
+    """The host also gets a unit x, and a bond whose active port is on node 0."""
     host.add_stacked("bond0", ["eth0", "eth1"], active="eth0")
     host.processes.events.enable()
+    host.write("usr/lib/systemd/system/x.service", "[Service]")
     return host.processes
 
 
@@ -243,7 +244,7 @@ def test_a_guard_holds_until_its_own_name_is_forced(programs, host, processes, s
     assert processes.affinity(pid) == original
 
 
-def test_binding_is_withheld_from_a_node_without_huge_pages(programs, host, start, reload):
+def test_binding_is_withheld_from_a_node_without_huge_pages(programs, host, processes, start, reload):
     rule = f"{FAST}[service x]\nmembind = 1\n"
     for name in ("nr_hugepages", "free_hugepages"):
         host.write(f"{NODE_DIR}/node0/hugepages/hugepages-2048kB/{name}", 100)

@@ -83,7 +83,7 @@ def test_drop_ins_come_and_go_with_their_rule(guest):
     def reloads():
         return guest.sh("journalctl -b -q -o cat _PID=1").count("Reloading")
 
-    drop_in = "/run/systemd/system/redis-server.service.d/00-numatune.conf"
+    drop_in = "/run/systemd/system/redis-server.service.d/~numatune.conf"
     rule = "[service redis-server]\nnumactl = -N 1 -m 1\n"
     guest.sh("systemctl start redis-server")
     guest.start(rule)
@@ -196,12 +196,12 @@ def test_run(guest):
     guest.until(lambda: guest.report()["services"] == [])
 
 
-@pytest.mark.parametrize("setting", ["CPUAffinity=2", "AllowedCPUs=2"])
-def test_a_units_own_placement_is_kept(guest, setting):
+@pytest.mark.parametrize("setting, code", [("CPUAffinity=2", "unit-settings"), ("AllowedCPUs=2", "cpuset")])
+def test_a_units_own_placement_is_kept(guest, setting, code):
     unit = guest.run_unit("t-app", BROKER, setting)
     guest.start("[service t-app]\nnear = lan1\n")
     assert guest.runs_on(unit, {2})
-    assert (guest.service("t-app")["state"], guest.service("t-app")["code"]) == ("conflict", "unit-settings")
+    assert (guest.service("t-app")["state"], guest.service("t-app")["code"]) == ("conflict", code)
 
 
 def test_a_busy_service_is_not_squeezed_unless_forced(guest):
@@ -230,7 +230,7 @@ def test_uneven_huge_pages_are_flagged_before_the_start(guest):
     guest.write(pool, "8")
     guest.start(example("postgresql"))
     assert "SIGBUS" in guest.sh("numatunectl plan")
-    assert not guest.call("read", "/run/systemd/system/*/00-numatune.conf")
+    assert not guest.call("read", "/run/systemd/system/*/~numatune.conf")
 
 
 def test_the_connector_is_open_only_for_service_rules(guest):

@@ -68,7 +68,7 @@ class Soak:
 
     def holds(self):
         usable = ALL - self.offline - self.banned - self.banned_by_file
-        drop_in = self.guest.read("/run/systemd/system/t-idle.service.d/00-numatune.conf")
+        drop_in = self.guest.read("/run/systemd/system/t-idle.service.d/~numatune.conf")
         return (all(self.guest.within(device, NODE[node] & usable) for device, node in NICS.items())
                 and bool(drop_in) == self.policy
                 and self.guest.runs_on("t-app.service", NODE[NICS[self.near]] - self.offline, 3)
@@ -85,6 +85,8 @@ def test_soak(guest):
     guest.undo("ethtool -L lan0 combined 4; ethtool -L lan1 combined 4")
     guest.run_unit("t-app", f"{BROKER} idle=2 private=8")
     guest.run_unit("t-pinned", f"taskset -c 1 {BROKER}")
+    guest.undo("rm /run/systemd/system/t-idle.service")
+    guest.write("/run/systemd/system/t-idle.service", f"[Service]\nExecStart={BROKER}\n")
     guest.start(soak.rules())
     changes = [soak.toggle_cpu, soak.change_rules, soak.change_channels, soak.flap, soak.drift, soak.restart_service,
                soak.register, soak.look, soak.toggle_policy, soak.reload_a_mistake, soak.edit_irqbalances_file, soak.pause]

@@ -1,5 +1,6 @@
 """Each thread follows its rule, and ends on the CPUs that it would have had without numatune."""
 
+import os
 import subprocess
 
 import pytest
@@ -77,10 +78,10 @@ def test_run_under_taskset_is_followed_and_gets_that_mask_back(guest):
     assert guest.threads(unit) == [cpus("0-5")]
 
 
-@pytest.mark.parametrize("kernel", ["6.12"])
+@pytest.mark.both_kernels
 @pytest.mark.parametrize("reverted", ["narrow", "wide"])
 def test_a_slice_narrows_and_widens(guest, sliced, reverted):
-    """When a cpuset changes, Linux 6.12 intersects it with the mask that was last set."""
+    """When a cpuset changes, Linux 6.12 intersects it with the mask that was last set, and 6.1 overwrites that."""
     guest.start(FAST + "[service t-app]\nnear = lan1\n")
     guest.until(lambda: guest.runs_on(sliced, NODE[1], 2))
     limit_slice(guest, "0-5")
@@ -144,7 +145,8 @@ def test_an_upgrade_moves_nothing_and_reverts_exactly(old_guest):
                 "threads": {unit: guest.threads(f"{unit}.service") for unit in commands},
                 "steering": guest.call("read", "/sys/class/net/*/queues/*/[rx]ps_[cf][pl]*"),
                 "flows": guest.read("/proc/sys/net/core/rps_sock_flow_entries"),
-                "drop-ins": guest.call("read", "/run/systemd/system/*/00-numatune.conf")}
+                "drop-ins": {os.path.dirname(path): text
+                             for path, text in guest.call("read", "/run/systemd/system/*/*numatune.conf").items()}}
 
     guest = old_guest
     commands = {"t-app": f"{BROKER} pin=1 idle=1", "t-forced": f"taskset -c 2 {BROKER} idle=1",
@@ -178,6 +180,7 @@ def test_an_upgrade_moves_nothing_and_reverts_exactly(old_guest):
     guest.sh("systemctl restart numad-tune")
     guest.wait_for_passes()
     assert guest.main_pid() != old_daemon and settings() == placed
+    assert not guest.call("read", "/run/systemd/system/*/00-numatune.conf")
     counters = guest.report()["counters"]
     assert sum(counters["irq_moves"].values()) == 0 and counters["thread_moves"] == 0
 

@@ -1,0 +1,110 @@
+"""What a rule makes of tuned's isolation, of memory without CPUs, and of a program's own number of threads."""
+
+import tarfile
+
+import pytest
+
+from support.tree import Host
+
+UNIT = "/system.slice/x.service"
+
+
+@pytest.fixture
+def plan(programs, host):
+    def plan_one(keys, tree=host):
+        tree.write("etc/numatune.conf", f"[service x]\n{keys}")
+        (service,) = programs.look(tree.root, "plan")["services"]
+        return service
+    return plan_one
+
+
+def codes(service, kind):
+    return [entry["code"] for entry in service[kind]]
+
+
+@pytest.mark.parametrize("files, wanted", [
+    ({"etc/systemd/system.conf": "[Manager]\nCPUAffinity=0 1 4 5"}, "4-5"),
+    ({"etc/systemd/system.conf": "\ufeff[Manager]\r\nCPUAffinity = 0-1, \\\r\n# 7\r\n 4\r\n"}, "4"),
+    ({"etc/systemd/system.conf": "[Manager]\nCPUAffinity=4", "usr/lib/systemd/system.conf.d/a.conf": "[Manager]\nCPUAffinity=5"},
+     "4-5"),
+    ({"etc/systemd/system.conf": "[Manager]\nCPUAffinity=4", "run/systemd/system.conf.d/a.conf": "[Manager]\nCPUAffinity="}, "4-7"),
+    ({"etc/systemd/system.conf": "[Manager]\n#CPUAffinity=4\n[Other]\nCPUAffinity=5"}, "4-7")])
+def test_system_conf_counts_although_pid_1_has_lost_its_mask(host, plan, files, wanted):
+    for path, text in files.items():
+        host.write(path, text)
+    host.add_process("x", UNIT)
+    service = plan("near = eth1")
+    assert service["cpus"] == wanted
+    assert codes(service, "ruled_out") == ["manager-affinity"] * (wanted != "4-7")
+
+
+def test_cpus_that_tuned_isolates_later_are_not_given_back(programs, host):
+    """tuned takes the CPUs out of every thread's mask, and that must not pass for the program's own pinning."""
+    host.add_stacked("bond0", ["eth0", "eth1"], active="eth1")
+    host.write("etc/numatune.conf", "[service x]\nnear = bond0")
+    pid = host.add_process("x", UNIT)
+    programs.oneshot(host.root)
+    host.processes.pin(1, "0-1,4-5")
+    host.processes.pin(pid, "4-5")
+    programs.oneshot(host.root)
+    host.fail_over("bond0", "eth0")
+    programs.oneshot(host.root)
+    assert host.processes.affinity(pid) == "0-1"
+    programs.oneshot(host.root, "--revert")
+    assert host.processes.affinity(pid) == "0-1,4-5"
+
+
+def test_threads_of_ours_leave_a_node_that_is_isolated_as_a_whole(programs, host):
+    host.write("etc/numatune.conf", "[service x]\nnear = eth1")
+    pid = host.add_process("x", UNIT)
+    programs.oneshot(host.root)
+    host.write("etc/systemd/system.conf", "[Manager]\nCPUAffinity=0-3")
+    programs.oneshot(host.root)
+    assert host.processes.affinity(pid) == "0-7"
+    assert [finding["code"] for finding in programs.look(host.root, "status")["findings"]] == ["manager-affinity"]
+
+
+@pytest.mark.parametrize("keys, nodes, warnings", [
+    ("interleave = all", "0,2", ["far-memory"]), ("interleave = !0", "2", ["far-memory"]), ("interleave = 0,2", "0,2", []),
+    ("preferred = 1", "0", []), ("membind = 1", "0", ["oom-risk"])])
+def test_memory_without_cpus_is_used_only_when_asked_for(scratch, plan, keys, nodes, warnings):
+    """Node 1 has no memory, and is nearer to node 2, which has no CPUs, than to node 0."""
+    tree = Host(scratch / "grace", nodes=3, offline=[8, 9, 10, 11], no_memory=[1])
+    tree.write("sys/devices/system/node/node1/distance", "40 10 20")
+    service = plan(keys, tree)
+    assert (service["memory"]["nodes"], codes(service, "warnings")) == (nodes, warnings)
+
+
+@pytest.mark.parametrize("keys, n_threads, ticks, noted", [
+    ("near = eth1", 5, 500, True), ("near = eth1", 4, 500, False), ("near = eth1", 8, 1, False),
+    ("interleave = all", 12, 500, False)])
+def test_a_rule_that_leaves_fewer_cpus_than_busy_threads_is_noted(programs, host, plan, keys, n_threads, ticks, noted):
+    host.processes.use_cpu(host.add_process("x", UNIT, ["worker"] * (n_threads - 1)), ticks)
+    assert codes(plan(keys), "notes") == ["narrowed"] * noted
+    for verb in (["plan"], ["explain", "x"]):
+        text = " ".join(programs.run(programs.ctl, "--root", host.root, *verb).stdout.split())
+        assert ("keeps 5 threads busy, and the rule leaves it 4 CPUs" in text) == noted
+    assert "narrowed" not in [finding["code"] for finding in programs.look(host.root, "status")["findings"]]
+
+
+def test_a_snapshot_keeps_slices_aliases_and_cpusets(programs, host, scratch):
+    def decisions(root):
+        plan = programs.look(root, "plan")
+        return plan["drop_ins"], [(entry["unit"], entry["cpus"], entry["state"], entry["code"]) for entry in plan["services"]]
+
+    for unit, text in {"a-b.slice": "[Slice]\nAllowedCPUs=2-5", "idle.service": "[Service]\nSlice=a-b.slice",
+                       "own.service": "[Service]\nNUMAMask=0", "x.service": "[Service]\nEnvironment=secret=1"}.items():
+        host.write(f"usr/lib/systemd/system/{unit}", text)
+    (host.root / "usr/lib/systemd/system/alias.service").symlink_to("x.service")
+    host.processes.set_cpuset("/system.slice", "0-6")
+    host.processes.set_cpuset("/system.slice/box.scope/container", "3-4")
+    host.add_process("x", UNIT)
+    host.add_process("box", "/system.slice/box.scope/container")
+    host.write("etc/numatune.conf", "[service box]\nunit = box.scope\nnear = eth1\n" +
+               "".join(f"[service {name}]\nnumactl = -N 1 -p 1\n" for name in ("idle", "own", "alias")))
+    programs.look(host.root, "snapshot", scratch / "s.tar.gz")
+    with tarfile.open(scratch / "s.tar.gz") as archive:
+        archive.extractall(scratch / "copy")
+    assert decisions(scratch / "copy") == decisions(host.root) == (["idle.service", "x.service"], [
+        ("box.scope", "4", "conflict", "cpuset"), ("idle.service", "4-5", "waiting", "cpunodebind"),
+        ("own.service", "4-7", "refused", "unit-settings"), ("x.service", "4-6", "pending", "cpunodebind")])
