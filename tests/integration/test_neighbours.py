@@ -107,4 +107,4 @@ def test_a_snapshot_keeps_slices_aliases_and_cpusets(programs, host, scratch):
         archive.extractall(scratch / "copy")
     assert decisions(scratch / "copy") == decisions(host.root) == (["idle.service", "x.service"], [
         ("box.scope", "4", "conflict", "cpuset"), ("idle.service", "4-5", "waiting", "cpunodebind"),
-        ("own.service", "4-7", "refused", "unit-settings"), ("x.service", "4-6", "pending", "cpunodebind")])
+        ("own.service", "4-6", "refused", "unit-settings"), ("x.service", "4-6", "pending", "cpunodebind")])
