@@ -55,6 +55,13 @@ static void append_list(char *text, size_t size, const char *key, const PackedSe
                 text_append(text, size, "%s=%s\n", key, SET_LIST(unpack(ids)));
 }
 
+/* All that matters is that the unit has the key. */
+static const char *some_value(OwnPlacement own) {
+        if (!streq(own_placement_key(own), "NUMAPolicy"))
+                return "0";
+        return own & OWN_NUMA_POLICY ? "local" : "default";
+}
+
 static void add_unit(Snapshot *snapshot, const Unit *unit) {
         const UnitSettings *settings = &unit->settings;
         const char *type = strrchr(settings->name, '.') + 1;
@@ -73,7 +80,7 @@ static void add_unit(Snapshot *snapshot, const Unit *unit) {
 
         FORMAT(text, "[%c%s]\n", toupper((unsigned char) type[0]), type + !!type[0]);
         if (own)
-                APPEND(text, "%s=%s\n", own_placement_key(own), own == OWN_DEFAULT_POLICY ? "default" : "set");
+                APPEND(text, "%s=%s\n", own_placement_key(own), some_value(own));
         if (!streq(type, "slice"))
                 APPEND(text, "Slice=%s\n", settings->slice_varies ? "%H.slice" : settings->slice ?: "-.slice");
         append_list(text, sizeof(text), "AllowedCPUs", settings->allowed.cpus);

@@ -270,7 +270,8 @@ gets none; its running and enabled instances get their own.
 
 Each change to the drop-ins costs a reload of PID 1. They change at once with the
 rules, when an installed unit gets its first, and when one would stop its unit or
-override the unit's new settings. Any other change must have lasted for 10 s.
+override the unit's new settings. Otherwise a change must have lasted for 10 s, and
+then takes newer ones along.
 After three such reloads, there is one a minute at most. Of the instances that are
 neither running nor enabled, 64 keep their drop-ins.
 

@@ -113,19 +113,32 @@ static int write_file(Applier *applier, const DropIn *drop_in) {
         return remove_name(applier, drop_in->unit, OLD_DROP_IN_NAME);
 }
 
-static int write_drop_ins(Applier *applier) {
-        FOREACH(slot, applier->drop_ins_to_write) {
-                const DropIn *drop_in = *slot;
-                int r = applier->store_error < 0 ? applier->store_error : write_file(applier, drop_in);
+static void withdraw(Applier *applier, const char *unit) {
+        if (remove_file(applier, unit) >= 0)
+                undo_forget_drop_in(&applier->inputs->undo, unit);
+}
 
-                if (r >= 0)
-                        continue;
-                if (applier->store_error >= 0)
-                        note_failure(applier, drop_in->unit, "write", r);
-                /* One that cannot be brought up to date must at least do no harm. */
-                if (remove_file(applier, drop_in->unit) >= 0)
-                        undo_forget_drop_in(&applier->inputs->undo, drop_in->unit);
-        }
+static void write_drop_in(Applier *applier, const DropIn *drop_in) {
+        int r = applier->store_error < 0 ? applier->store_error : write_file(applier, drop_in);
+        char template[NAME_MAX + 1];
+
+        if (r >= 0)
+                return;
+        if (applier->store_error >= 0)
+                note_failure(applier, drop_in->unit, "write", r);
+
+        /* One that cannot be brought up to date must at least do no harm, nor may the one that it stands in for. */
+        withdraw(applier, drop_in->unit);
+        if (unit_template(drop_in->unit, template))
+                withdraw(applier, template);
+}
+
+static int write_drop_ins(Applier *applier) {
+        for (int templates = false; templates <= true; templates++)
+                FOREACH(drop_in, applier->drop_ins_to_write)
+                        if (unit_is_template((*drop_in)->unit) == templates &&
+                            drop_ins_find(&applier->inputs->undo.drop_ins, (*drop_in)->unit))
+                                write_drop_in(applier, *drop_in);
         return 0;
 }
 

@@ -66,6 +66,23 @@ Set bounds_default_cpus(const Planner *planner, Set cpus) {
         return set_empty(unpinned) ? cpus : unpinned;
 }
 
+static bool asks_for_cpus(const Workload *workload) {
+        const Settings *settings = &workload->settings;
+
+        return workload->target.has_nodes || workload->target.has_cpus || settings->cores > 0 || settings->no_smt ||
+               settings->exclusive || settings->spread != SPREAD_NO;
+}
+
+/* A rule that asks for CPUs cannot count on the manager's mask: a unit's own replaces that, and before Linux 6.2 a
+ * cpuset overwrites it. */
+bool bounds_are_narrowed(const Planner *planner, const Workload *workload, Set cpus) {
+        Set allowed = bounds_of_workload(planner, workload).cpus;
+
+        return !set_within(asks_for_cpus(workload) ? set_minus(allowed, planner->inputs->host.isolation.unscheduled)
+                                                   : bounds_default_cpus(planner, allowed),
+                           cpus);
+}
+
 /* Names the setting that accounts for the set, or else the cgroup. */
 static void blame(const Planner *planner, const Workload *workload, bool for_nodes, Set left, Reason *why) {
         Bounds configured = bounds_of_unit(planner, workload->unit_facts, false);
@@ -130,8 +147,7 @@ int bounds_confine(const Planner *planner, const Workload *workload, Set *cpus, 
                 return -ENOMEM;
 
         /* A rule that asks for no CPUs takes the cpuset as it is, even on CPUs that are kept from other services. */
-        if (!workload->target.has_nodes && !workload->target.has_cpus &&
-            !set_overlaps(left, planner->inputs->workloads.table.cpus.unpinned))
+        if (!asks_for_cpus(workload) && !set_overlaps(left, planner->inputs->workloads.table.cpus.unpinned))
                 asked = left;
 
         *cpus = set_and(asked, left);

@@ -15,6 +15,9 @@ Bounds bounds_of_workload(const Planner *planner, const Workload *workload);
 /* The CPUs that a thread has within these if nobody pins it. */
 Set bounds_default_cpus(const Planner *planner, Set cpus);
 
+/* Whether a choice of these CPUs keeps the service off any that it could have without the rule. */
+bool bounds_are_narrowed(const Planner *planner, const Workload *workload, Set cpus);
+
 /* Cuts `*cpus` to the bounds, and notes them in the choice. That is a conflict if it leaves none. */
 int bounds_confine(const Planner *planner, const Workload *workload, Set *cpus, Choice *choice);
 /* Makes the choice a conflict, because the rule's memory policy has none of the nodes that are left to it. */

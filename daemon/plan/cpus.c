@@ -305,7 +305,6 @@ static int choose_for_service(const Chooser *chooser, ServicePlan *plan) {
         const Workload *workload = plan->workload;
         Request request = { &workload->settings, &workload->target, .tentative = plan->standby || workload->overridden,
                             .node = -1, .workload = workload };
-        Set free_to_use;
         int r;
 
         if (workload->settings.cores > 0)
@@ -314,8 +313,7 @@ static int choose_for_service(const Chooser *chooser, ServicePlan *plan) {
         if (r < 0 || !plan->choice.cpus)
                 return r;
 
-        free_to_use = bounds_default_cpus(chooser->planner, bounds_of_workload(chooser->planner, workload).cpus);
-        plan->choice.narrows = !set_within(free_to_use, unpack(plan->choice.cpus));
+        plan->choice.narrows = bounds_are_narrowed(chooser->planner, workload, unpack(plan->choice.cpus));
         return 0;
 }
 

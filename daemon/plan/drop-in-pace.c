@@ -12,6 +12,7 @@ static int compare_changes(const void *a, const void *b) {
 
 int drop_in_pace_copy(DropInPace *to, const DropInPace *from) {
         to->spent_until = from->spent_until;
+        to->wary_until = from->wary_until;
         to->rules_serial = from->rules_serial;
         to->waiting.n = 0;
         FOREACH(change, from->waiting)
@@ -74,6 +75,24 @@ static int put_off_removals(const Planner *planner, bool unless_settled) {
         return 0;
 }
 
+/* A restart now would bring the old drop-in's policy. */
+static void put_off_restarts(const Planner *planner) {
+        FOREACH(service, planner->plan->services) {
+                const char *unit = service->workload->unit;
+                const DropIn *wanted, *present;
+
+                if (!streq_ptr(service->reason.code, "restart-needed"))
+                        continue;
+                wanted = drop_in_in_force(&planner->plan->drop_ins, unit);
+                present = drop_in_in_force(&planner->inputs->undo.drop_ins, unit);
+                if (wanted && (!present || !streq(wanted->text, present->text)))
+                        reason_set(&service->reason, "restart-needed",
+                                   "it started without the %s policy, and its drop-in waits up to a minute for its "
+                                   "place to settle; look again before you restart it",
+                                   memory_policy_name(service->policy));
+        }
+}
+
 static usec_t find_due_time(const DropInPace *pace) {
         usec_t oldest = UINT64_MAX;
 
@@ -90,6 +109,7 @@ int drop_ins_pace(const Planner *planner) {
         int r;
 
         next->spent_until = last->spent_until;
+        next->wary_until = last->wary_until;
         next->rules_serial = plan->awaiting ? last->rules_serial : planner->inputs->rules_serial;
         if (last->rules_serial != planner->inputs->rules_serial)
                 return 0;
@@ -97,7 +117,11 @@ int drop_ins_pace(const Planner *planner) {
         r = list_changes(planner, next);
         if (r < 0 || next->waiting.n == 0)
                 return r;
-        if (has_first_drop_in(planner) || drop_ins_find_harmful(planner, present, &(size_t){ 0 }))
+        if (drop_ins_find_harmful(planner, present, &(size_t){ 0 })) {
+                next->wary_until = plan->time + RATION_PERIOD;
+                return put_off_removals(planner, false);
+        }
+        if (plan->time >= next->wary_until && has_first_drop_in(planner))
                 return put_off_removals(planner, false);
         if (plan->time >= find_due_time(next)) {
                 next->spent_until = MAX(next->spent_until, plan->time) + RATION_PERIOD;
@@ -105,6 +129,7 @@ int drop_ins_pace(const Planner *planner) {
         }
 
         plan_again_by(plan, find_due_time(next));
+        put_off_restarts(planner);
         drop_ins_done(&plan->drop_ins);
         return drop_ins_put_all(&plan->drop_ins, present);
 }

@@ -14,6 +14,7 @@ typedef struct DropInChange {
 typedef struct DropInPace {
         VECTOR(DropInChange) waiting; /* By hash. */
         usec_t spent_until;           /* When the ration will be whole again. */
+        usec_t wary_until;            /* A drop-in has had to go, so it is not put back in a hurry. */
         uint64_t rules_serial;        /* Of the rules that the drop-ins were last written for. */
 } DropInPace;
 

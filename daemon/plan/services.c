@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Decides whether each service's rule applies, and what state that leaves it in. */
 
+#include "plan/bounds.h"
 #include "plan/guards.h"
 #include "plan/pages.h"
 #include "plan/threads.h"
@@ -145,7 +146,7 @@ static int check_has_room(const Planner *planner, const ThreadList *list) {
         service->reason = service->choice.reason;
         if (service->choice.conflict) {
                 service->state = SERVICE_CONFLICT;
-                /* A cpuset moves threads out by itself. Nothing would take ours off CPUs that are meant to be quiet. */
+                /* A cpuset moves threads out by itself. Ours would stay confined to CPUs that are meant to be quiet. */
                 return streq(service->reason.code, "manager-affinity") ? thread_list_release(planner, list) : 0;
         }
         if (!service->choice.cpus) {
@@ -217,13 +218,14 @@ static int check_applies(const Planner *planner, const ThreadList *list) {
 }
 
 /* Programs start a thread for each CPU that they find, and the rule changes what they find. */
-static int note_narrowing(const ThreadList *list) {
+static int note_narrowing(const Planner *planner, const ThreadList *list) {
+        Set allowed = list->service->choice.cpuset ? unpack(list->service->choice.cpuset) : planner->topology->online;
         int n_busy = 0, n_cpus = set_count(list->cpus);
         Reason *note;
 
         FOREACH(planned, list->threads)
                 n_busy += planned->thread->busy;
-        if (!list->service->choice.narrows || n_busy <= n_cpus)
+        if (n_busy <= n_cpus || set_within(bounds_default_cpus(planner, allowed), list->cpus))
                 return 0;
 
         note = vector_push(&list->service->notes);
@@ -250,7 +252,7 @@ static int place_service(const Planner *planner, ThreadList *list, const Occupan
 
         if (r <= 0)
                 return r;
-        r = note_narrowing(list);
+        r = note_narrowing(planner, list);
         if (r < 0)
                 return r;
         if (is_newcomer && admit(planner, list, occupancy) == HELD_BACK)

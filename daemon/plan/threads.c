@@ -75,7 +75,9 @@ int thread_list_gather(const Planner *planner, ThreadList *list, ServicePlan *se
                                 return -ENOMEM;
                         service->n_threads++;
                         service->n_pinned += planned.pinned;
-                        service->n_off_target += service->choice.cpus && !packed_within(thread->affinity, &list->cpus);
+                        service->n_off_target += service->choice.cpus &&
+                                                 !packed_within(thread->affinity, &list->cpus) &&
+                                                 (service->choice.narrows || !planned.has_all);
                 }
         return 0;
 }

@@ -2,6 +2,8 @@
 #include "workloads/systemd-conf.h"
 #include "base/text.h"
 
+#define LIST_SEPARATORS WHITESPACE ",\"'"
+
 /* Drops comments, and joins each line that ends in a backslash with the next, in place. */
 static void join_lines(char *text) {
         char *rest = (char *) (startswith(text, "\xef\xbb\xbf") ?: text), *end = text, *line;
@@ -45,20 +47,29 @@ int systemd_conf_parse(const Kernel *kernel, const char *path, const char *secti
         return 0;
 }
 
-int systemd_conf_merge_list(PackedSet **field, char *value) {
-        Set ids = unpack(*field), more;
+int systemd_conf_parse_list(const char *value, Set *ret) {
+        Set ids = {}, more;
 
-        if (isempty(value))
-                ids = (Set){};
-        WORD_FOREACH(word, value, WHITESPACE ",\"'") {
-                if (set_parse_list(word, &more) < 0)
-                        return 0;
+        for (size_t length; *(value += strspn(value, LIST_SEPARATORS)); value += length) {
+                char word[32];
+
+                length = strcspn(value, LIST_SEPARATORS);
+                if (length >= sizeof(word) || set_parse_list(FORMAT(word, "%.*s", (int) length, value), &more) < 0)
+                        return -EINVAL;
                 ids = set_or(ids, more);
         }
-        if (!set_empty(ids))
-                return packed_store(field, ids);
-        free(TAKE_PTR(*field));
+        *ret = ids;
         return 0;
+}
+
+int systemd_conf_merge_list(PackedSet **field, const char *value) {
+        Set ids;
+
+        if (isempty(value))
+                free(TAKE_PTR(*field));
+        if (systemd_conf_parse_list(value, &ids) < 0 || set_empty(ids))
+                return 0;
+        return packed_store(field, set_or(unpack(*field), ids));
 }
 
 static int compare_file_name(const void *name, const void *path) {
@@ -87,7 +98,7 @@ int systemd_conf_add_drop_ins(const Kernel *kernel, const char *folder, Strings 
         return 0;
 }
 
-static int merge_affinity(const char *key, char *value, void *cpus) {
+static int merge_affinity(const char *key, const char *value, void *cpus) {
         return streq(key, "CPUAffinity") ? systemd_conf_merge_list(cpus, value) : 0;
 }
 

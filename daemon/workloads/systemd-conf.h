@@ -4,13 +4,14 @@
 
 #include "kernel/files.h"
 
-typedef int (*AssignmentHandler)(const char *key, char *value, void *userdata);
+typedef int (*AssignmentHandler)(const char *key, const char *value, void *userdata);
 
 /* Hands over each assignment of the section. A file that cannot be read has none. */
 int systemd_conf_parse(const Kernel *kernel, const char *path, const char *section, AssignmentHandler handler,
                        void *userdata);
+int systemd_conf_parse_list(const char *value, Set *ret);
 /* Lists of CPUs or nodes add up, and an empty one takes the earlier ones back. A malformed one is passed over. */
-int systemd_conf_merge_list(PackedSet **field, char *value);
+int systemd_conf_merge_list(PackedSet **field, const char *value);
 /* Adds a folder's drop-ins, in the order in which they apply. Of several with one name, the first added counts. */
 int systemd_conf_add_drop_ins(const Kernel *kernel, const char *folder, Strings *paths);
 

@@ -118,17 +118,18 @@ static bool was_evicted(const Trace *trace, const PackedSet *request, const Thre
                !set_overlaps(unpack(request), cpus->keeps_requests ? trace->allowed : cpus->online);
 }
 
-/* As tuned isolates CPUs, it takes them out of every mask, PID 1's included. */
-static bool was_isolated(const Trace *trace, const PackedSet *request, const Thread *thread) {
-        const Set *left = &trace->tracer->table->cpus.unpinned;
-
-        return !set_within(trace->allowed, *left) &&
-               set_equal(unpack(thread->affinity), set_and(unpack(request), *left));
+static bool explains(const Trace *trace, const PackedSet *request, const Thread *thread) {
+        return mask_shows_as(request, thread->affinity, &trace->allowed) || was_evicted(trace, request, thread);
 }
 
-static bool explains(const Trace *trace, const PackedSet *request, const Thread *thread) {
-        return mask_shows_as(request, thread->affinity, &trace->allowed) || was_evicted(trace, request, thread) ||
-               was_isolated(trace, request, thread);
+/* As tuned isolates CPUs, it takes them out of every mask, PID 1's included. An original that has more than PID 1
+ * shows that this has happened since the move. */
+static bool was_isolated(const Trace *trace, const Provenance *provenance, const Thread *thread) {
+        const CpuDefaults *cpus = &trace->tracer->table->cpus;
+
+        return provenance && provenance->given && !set_within(trace->allowed, cpus->unpinned) &&
+               set_within(trace->allowed, unpack(provenance->original)) &&
+               set_equal(unpack(thread->affinity), set_and(unpack(provenance->given), cpus->unpinned));
 }
 
 static bool explains_start(const Trace *trace, const StartMask *mask, const Thread *thread) {
@@ -190,7 +191,7 @@ static void hear_history(const Trace *trace, const Thread *thread, Provenance *h
         for (Provenance *link = history; link; link = link->earlier) {
                 if (thread->born_at > 0 && thread->born_at < link->since)
                         continue;
-                if (explains(trace, provenance_request(link), thread)) {
+                if (explains(trace, provenance_request(link), thread) || was_isolated(trace, link, thread)) {
                         hear(link, verdict);
                         if (thread->born_at > 0 && link->since > 0)
                                 return;
@@ -456,18 +457,15 @@ static int forget_if_reset(const Trace *trace, Thread *thread) {
                                &tracer->shared);
 }
 
-/* What tuned has left of our mask is still ours. The original would have fared the same, or got all that are left. */
+/* What tuned has left of our mask is still ours. The original would have fared the same. */
 static int follow_isolation(const Trace *trace, Thread *thread) {
         _cleanup_free_ PackedSet *original = NULL;
         const Set *left = &trace->tracer->table->cpus.unpinned;
         const Provenance *provenance = thread->provenance;
-        Set kept;
 
-        if (!provenance || !provenance->given || has_given_mask(trace, thread) ||
-            !was_isolated(trace, provenance->given, thread))
+        if (!was_isolated(trace, provenance, thread))
                 return 0;
-        kept = set_and(unpack(provenance->original), *left);
-        if (packed_store(&original, set_empty(kept) ? *left : kept) < 0)
+        if (packed_store(&original, *left) < 0)
                 return -ENOMEM;
         return provenance_push(&thread->provenance,
                                (Provenance){ .original = original,
@@ -497,7 +495,7 @@ static int settle_owner(const Trace *trace, Thread *thread) {
         tell_apart(trace, thread);
         if (may_be_started && !has_given_mask(trace, thread)) {
                 r = adopt_start_mask(trace, find_start_masks(trace->tracer, trace->process), thread);
-                if (r >= 0)
+                if (r == 0)
                         r = follow_isolation(trace, thread);
                 if (r < 0)
                         return r;

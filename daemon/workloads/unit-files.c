@@ -236,11 +236,18 @@ static int list_drop_ins(const UnitFiles *files, const char *id, Strings *paths)
 
                 if (is_instance && unit_is_template(name))
                         name = unit_instantiate(name, instance, buffer);
-                r = resolve(files, name, real) && streq(real, id) ? search_folders(files, name, paths) : 0;
+                r = unit_name_valid(name) && resolve(files, name, real) && streq(real, id)
+                            ? search_folders(files, name, paths)
+                            : 0;
                 if (r < 0)
                         return r;
         }
-        return search_folders(files, strrchr(id, '.') + 1, paths);
+        for (unsigned folder = 0; folder < ELEMENTSOF(unit_paths); folder++) {
+                r = add_drop_ins(files, folder, strrchr(id, '.') + 1, paths);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
 }
 
 int unit_files_read_settings(const UnitFiles *files, UnitSettings *settings) {
@@ -248,6 +255,10 @@ int unit_files_read_settings(const UnitFiles *files, UnitSettings *settings) {
         char buffer[NAME_MAX + 1], id[NAME_MAX + 1], path[PATH_MAX];
         const UnitFile *file = resolve(files, unit_settings_subject(settings, buffer), id);
         int r;
+
+        /* Filling in an instance has made the name too long. */
+        if (!unit_name_valid(id))
+                return 0;
 
         /* A link to /dev/null masks a unit. */
         settings->found = file && !streq_ptr(file->target, "null");

@@ -11,13 +11,15 @@ typedef struct Merge {
 static const struct {
         OwnPlacement flag;
         const char *key;
+        const char *words; /* Those that it takes, each between blanks. */
+        bool takes_list;
 } own_keys[] = {
-        { OWN_CPU_AFFINITY, "CPUAffinity" },
-        { OWN_NUMA_POLICY, "NUMAPolicy" },
-        { OWN_NUMA_MASK, "NUMAMask" },
-        { OWN_ALLOWED_CPUS, "AllowedCPUs" },
-        { OWN_ALLOWED_NODES, "AllowedMemoryNodes" },
-        { OWN_DEFAULT_POLICY, "NUMAPolicy" },
+        { OWN_CPU_AFFINITY, "CPUAffinity", " numa ", true },
+        { OWN_NUMA_POLICY, "NUMAPolicy", " preferred bind interleave local " },
+        { OWN_NUMA_MASK, "NUMAMask", " all ", true },
+        { OWN_ALLOWED_CPUS, "AllowedCPUs", "", true },
+        { OWN_ALLOWED_NODES, "AllowedMemoryNodes", "", true },
+        { OWN_DEFAULT_POLICY, "NUMAPolicy", " default " },
 };
 
 void unit_settings_done(UnitSettings *settings) {
@@ -62,7 +64,7 @@ int unit_settings_set_names(UnitSettings *settings, const char *id, const char *
 
         if (unit_is_template(settings->name) && unit_template(id, template))
                 id = template;
-        settings->slice_varies = slice && (strstr(slice, PROBE_INSTANCE) || strchr(slice, '%'));
+        settings->slice_varies = !isempty(slice) && (strstr(slice, PROBE_INSTANCE) || !unit_name_valid(slice));
         if (replace_string(&settings->id, streq(id, settings->name) ? NULL : id) < 0)
                 return -ENOMEM;
         return replace_string(&settings->slice,
@@ -97,7 +99,26 @@ static int merge_slice(UnitSettings *settings, const char *value, const char *id
                        : 0;
 }
 
-static int merge_assignment(const char *key, char *value, void *userdata) {
+/* systemd passes over a value that it cannot read, and the earlier one stays. */
+static void merge_own_placement(UnitSettings *settings, const char *key, const char *value) {
+        OwnPlacement of_key = 0, set = 0;
+        char word[32];
+        Set ids;
+
+        FORMAT(word, " %.20s ", value);
+        FOREACH_ARRAY(entry, own_keys) {
+                if (!streq(key, entry->key))
+                        continue;
+                of_key |= entry->flag;
+                if ((!strchr(value, ' ') && strstr(entry->words, word)) ||
+                    (entry->takes_list && systemd_conf_parse_list(value, &ids) >= 0 && !set_empty(ids)))
+                        set |= entry->flag;
+        }
+        if (set || isempty(value))
+                settings->own = (settings->own & ~of_key) | set;
+}
+
+static int merge_assignment(const char *key, const char *value, void *userdata) {
         UnitSettings *settings = ((Merge *) userdata)->settings;
         const char *id = ((Merge *) userdata)->id;
         const struct {
@@ -110,14 +131,7 @@ static int merge_assignment(const char *key, char *value, void *userdata) {
                 { "StartupAllowedMemoryNodes", &settings->at_startup.nodes },
         };
 
-        FOREACH_ARRAY(entry, own_keys) {
-                if (!streq(key, entry->key))
-                        continue;
-                if (!isempty(value) && streq(value, "default") == (entry->flag == OWN_DEFAULT_POLICY))
-                        settings->own |= entry->flag;
-                else
-                        settings->own &= ~entry->flag;
-        }
+        merge_own_placement(settings, key, value);
         FOREACH_ARRAY(list, lists)
                 if (streq(key, list->key))
                         return systemd_conf_merge_list(list->field, value);

@@ -27,7 +27,7 @@ typedef struct UnitSettings {
         char *id;    /* Its real name, where that is an alias. */
         char *slice; /* NULL for the root slice, and where `slice_varies`. */
         bool found, transient;
-        bool slice_varies; /* It is a template whose Slice= has the instance's name in it. */
+        bool slice_varies; /* Its slice cannot be told, as where a template's has the instance's name in it. */
         OwnPlacement own;  /* Our drop-ins do not count. */
         Cpuset allowed;    /* AllowedCPUs= and AllowedMemoryNodes= */
         Cpuset at_startup; /* Their twins for the boot and the shutdown. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "workloads/unit-table.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "workloads/cgroup.h"
 #include "workloads/pid1.h"
@@ -55,13 +56,16 @@ Unit *unit_table_want(UnitTable *table, const char *name) {
                 fresh->due = true;
                 *slot = TAKE_PTR(fresh);
         }
-        for (Unit *unit = *slot; unit; unit = unit->slice)
-                unit->wanted = true;
+        (*slot)->wanted = true;
         return *slot;
 }
 
 void unit_table_forget_unwanted(UnitTable *table) {
         size_t kept = 0;
+
+        FOREACH(unit, table->units)
+                for (Unit *slice = (*unit)->slice; (*unit)->wanted && slice; slice = slice->slice)
+                        slice->wanted = true;
 
         FOREACH(unit, table->units)
                 if (TAKE((*unit)->wanted, false))
@@ -109,6 +113,8 @@ static int read_settings(Source *source, UnitSettings *settings) {
                 r = pid1_read_settings(source->bus, source->kernel, settings);
                 if (r >= 0 || is_shortage(r))
                         return r;
+                log_errno(r == -ETIMEDOUT ? LOG_NOTICE : LOG_DEBUG, r,
+                          "Reading the files of %s, as systemd cannot be asked", settings->name);
                 if (r == -ETIMEDOUT)
                         source->bus = sd_bus_close_unref(source->bus);
         }

@@ -1,12 +1,14 @@
-"""What a rule makes of tuned's isolation, of memory without CPUs, and of a program's own number of threads."""
+"""What a rule makes of others' words: tuned's isolation, odd unit files, far memory and a program's own threads."""
 
 import tarfile
 
 import pytest
 
+from support.common import wait_for
 from support.tree import Host
 
 UNIT = "/system.slice/x.service"
+DROP_IN = "run/systemd/system/{}.d/~numatune.conf"
 
 
 @pytest.fixture
@@ -108,3 +110,62 @@ def test_a_snapshot_keeps_slices_aliases_and_cpusets(programs, host, scratch):
     assert decisions(scratch / "copy") == decisions(host.root) == (["idle.service", "x.service"], [
         ("box.scope", "4", "conflict", "cpuset"), ("idle.service", "4-5", "waiting", "cpunodebind"),
         ("own.service", "4-6", "refused", "unit-settings"), ("x.service", "4-6", "pending", "cpunodebind")])
+
+
+def test_a_thread_that_has_lost_the_managers_mask_is_still_moved(programs, host):
+    host.write("etc/systemd/system.conf", "[Manager]\nCPUAffinity=0-3")
+    host.write("etc/numatune.conf", "[service x]\nnumactl = -N 0 -m 0")
+    pid = host.add_process("x", UNIT)
+    programs.oneshot(host.root)
+    assert host.processes.affinity(pid) == "0-3" and "CPUAffinity=0-3" in host.read(DROP_IN.format("x.service"))
+
+
+def test_a_pin_under_a_lasting_mask_is_not_taken_for_tuneds(programs, host):
+    host.processes.pin(1, "0-1,4-5")
+    host.write("etc/numatune.conf", "[service x]\nphyscpubind = 4-7")
+    pid = host.add_process("x", UNIT)
+    programs.oneshot(host.root)
+    assert host.processes.affinity(pid) == "4-7"
+    host.processes.pin(pid, "4-5")
+    programs.oneshot(host.root)
+    assert host.processes.affinity(pid) == "4-5"
+
+
+@pytest.mark.parametrize("keys, state", [("spread = core", "conflict"), ("interleave = all", "aligned")])
+def test_a_slice_outside_the_managers_mask_takes_only_a_policy(host, plan, keys, state):
+    host.write("etc/systemd/system.conf", "[Manager]\nCPUAffinity=0-3")
+    host.processes.set_cpuset("/system.slice", "4-7")
+    host.add_process("x", UNIT)
+    service = plan(keys)
+    assert (service["state"], service["threads_to_move"]) == (state, 0)
+
+
+@pytest.mark.parametrize("line", ["CPUAffinity=0-3 # node 0", "CPUAffinity=${CPUS}", "NUMAPolicy=nearby", "NUMAMask=node0"])
+def test_a_line_that_systemd_ignores_is_no_placement(host, plan, line):
+    host.write("etc/systemd/system/x.service", f"[Service]\n{line}")
+    assert plan("preferred = 1")["state"] == "waiting"
+
+
+@pytest.mark.parametrize("unit", ["a-" * 55 + "a@1.service", "a" * 243 + "@.service", "a.b-c"])
+def test_odd_unit_names(plan, unit):
+    assert plan(f"unit = {unit}\npreferred = 1")["state"] == "waiting"
+
+
+def test_a_template_goes_without_while_an_instance_cannot_be_shielded_from_it(programs, host):
+    host.write("etc/systemd/system/w@.service", "[Service]")
+    host.write("etc/systemd/system/w@2.service.d/own.conf", "[Service]\nAllowedCPUs=0-1")
+    host.write("run/systemd/system/w@2.service.d", "a file is in the way")
+    host.write("etc/numatune.conf", "[service w]\nunit = w@*.service\nnumactl = -N 1 -p 1")
+    assert "cannot write" in programs.oneshot(host.root, status=1)
+    assert not (host.root / DROP_IN.format("w@.service")).exists()
+
+
+def test_no_restart_is_advised_before_the_drop_in_has_changed(programs, host):
+    host.add_stacked("bond0", ["eth0", "eth1"], active="eth1")
+    host.write("etc/numatune.conf", "[daemon]\ninterval = 100ms\n[service x]\npreferred = netdev:bond0")
+    host.processes.allocate(host.add_process("x", UNIT), 1, 0)
+    programs.start(host.root)
+    wait_for(lambda: "systemctl restart" in programs.service("x")["reason"])
+    host.fail_over("bond0", "eth0")
+    service = wait_for(lambda: (entry := programs.service("x"))["memory"]["nodes"] == "0" and entry)
+    assert "NUMAMask=0" in host.read(DROP_IN.format("x.service")) or "systemctl restart" not in service["reason"]
