@@ -74,6 +74,7 @@ int descent_note_exec(Process *process, const ProcessEvent *event) {
 }
 
 void descent_note_loss(ProcessTable *table) {
+        process_table_forget_vanished(table, UINT64_MAX);
         FOREACH(slot, table->processes) {
                 Process *process = *slot;
 
@@ -95,6 +96,7 @@ static int let_go(Thread *thread, usec_t time, Provenance **shared) {
 int descent_expire(ProcessTable *table, usec_t time) {
         _cleanup_(provenance_unrefp) Provenance *shared = NULL;
 
+        process_table_forget_vanished(table, time - MIN(time, FORK_GRACE));
         FOREACH(process, table->processes)
                 FOREACH(thread, (*process)->threads) {
                         int r = (*process)->workloads.n > 0 ? 0 : let_go(thread, time, &shared);

@@ -115,10 +115,24 @@ static int take_exit(ProcessTable *table, const ProcessEvent *event) {
         return 1;
 }
 
+static int recall_vanished(ProcessTable *table, const ProcessEvent *event) {
+        int r = process_table_recall(table, event->pid);
+
+        if (r < 0 || event->kind != PROCESS_FORKED || event->tid != event->pid)
+                return r;
+        /* Its number has been reused, so its exit was among events that were lost. */
+        if (r > 0)
+                process_table_find(table, event->pid)->leader_exited = true;
+        return process_table_recall(table, event->parent_pid);
+}
+
 static int take_event(ProcessFinder *finder, ProcessTable *table, const ProcessEvent *event) {
         /* Until /proc has been read again, a number may no longer mean the process that the table has for it. */
         if (event->kind != PROCESS_EVENTS_LOST && (finder->overflowed || table->lost_events))
                 return process_table_mark(table, event->pid) ? 1 : -ENOMEM;
+
+        if (recall_vanished(table, event) < 0)
+                return -ENOMEM;
 
         switch (event->kind) {
         case PROCESS_FORKED:

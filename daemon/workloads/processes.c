@@ -78,6 +78,11 @@ static void process_done(Process *process) {
                 process->cgroup->n_processes--;
 }
 
+static void process_free(Process *process) {
+        process_done(process);
+        free(process);
+}
+
 /* Makes the entry that of another process with the same number. */
 static void process_reset(ProcessTable *table, Process *process) {
         bool entrusted = process->entrusted;
@@ -97,11 +102,22 @@ static void cgroup_free(Cgroup *cgroup) {
 
 DEFINE_CLEANUP(Cgroup *, cgroup_free)
 
+void process_table_forget_vanished(ProcessTable *table, usec_t before) {
+        size_t kept = 0;
+
+        FOREACH(process, table->vanished)
+                if ((*process)->vanished_at >= before)
+                        table->vanished.items[kept++] = *process;
+                else
+                        process_free(*process);
+        table->vanished.n = kept;
+}
+
 void process_table_done(ProcessTable *table) {
-        FOREACH(process, table->processes) {
-                process_done(*process);
-                free(*process);
-        }
+        process_table_forget_vanished(table, UINT64_MAX);
+        vector_done(&table->vanished);
+        FOREACH(process, table->processes)
+                process_free(*process);
         FOREACH(cgroup, table->cgroups)
                 cgroup_free(*cgroup);
         vector_done(&table->processes);
@@ -132,6 +148,23 @@ Process *process_table_mark(ProcessTable *table, pid_t pid) {
         fresh->pid = pid;
         process_reset(table, fresh);
         return *slot = TAKE_PTR(fresh);
+}
+
+int process_table_recall(ProcessTable *table, pid_t pid) {
+        for (size_t i = table->vanished.n; i-- > 0;) {
+                Process **slot;
+
+                if (table->vanished.items[i]->pid != pid || process_table_find(table, pid))
+                        continue;
+                slot = vector_insert(&table->processes, vector_bound(&table->processes, &pid, process_compare_pid));
+                if (!slot)
+                        return -ENOMEM;
+                *slot = table->vanished.items[i];
+                (*slot)->stale = true;
+                vector_remove(&table->vanished, i);
+                return 1;
+        }
+        return 0;
 }
 
 void process_set_aside(ProcessTable *table, Process *process) {
@@ -232,7 +265,8 @@ int process_refresh(ProcessTable *table, Process *process, const Kernel *kernel)
                 return 0;
 
         r = process_read_cgroup(kernel, process->pid, cgroup);
-        if (r < 0)
+        process->gone = r == FACT_ABSENT && !process->cgroup;
+        if (r < 0 || process->gone)
                 return r;
 
         if (process->start != 0 && process->start != stat.start) {
@@ -395,7 +429,16 @@ static void prune_cgroups(ProcessTable *table) {
         table->cgroups.n = kept;
 }
 
-void process_table_prune(ProcessTable *table) {
+/* The events are taken before /proc is read, so it can have forked and exited in between. */
+static bool may_have_unheard_children(const Process *process) {
+        FOREACH(thread, process->threads)
+                if (!thread->exited && !process->gone)
+                        return false;
+        return !process->leader_exited && process->cgroup &&
+               (process->threads.n > 0 || (process->gone && process->birth_heard));
+}
+
+void process_table_prune(ProcessTable *table, usec_t time) {
         size_t kept = 0;
 
         assert(!table->lists_stale);
@@ -406,8 +449,10 @@ void process_table_prune(ProcessTable *table) {
                 if (!process_matters(process)) {
                         assert(process->workloads.n == 0);
                         table->n_stored_changes += !process->fresh;
-                        process_done(process);
-                        free(process);
+                        process->vanished_at = time;
+                        if (time == 0 || !may_have_unheard_children(process) ||
+                            vector_append(&table->vanished, process) < 0)
+                                process_free(process);
                         continue;
                 }
                 if (process->stale && prune_threads(process))

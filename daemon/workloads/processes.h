@@ -81,6 +81,7 @@ typedef struct Process {
         bool entrusted; /* See workloads_entrust(). */
         bool leader_exited;
         bool gone;
+        usec_t vanished_at;
         uint64_t visited_in; /* The last refresh that came by. */
         uint64_t listed_in;  /* The last one that found it in a cgroup.procs. */
 } Process;
@@ -96,7 +97,10 @@ typedef struct CpuDefaults {
 
 typedef struct ProcessTable {
         VECTOR(Process *) processes; /* By pid. */
-        VECTOR(Cgroup *) cgroups;    /* By path. */
+        /* Those that /proc has lost before their exit was heard. Word of their last children may still be on its way.
+         */
+        VECTOR(Process *) vanished;
+        VECTOR(Cgroup *) cgroups; /* By path. */
         CpuDefaults cpus;
 
         /* Every birth before this time, in ticks since boot, has been accounted for. 0 if that is unknown. */
@@ -118,8 +122,11 @@ Process *process_table_find(const ProcessTable *table, pid_t pid);
 /* Returns the entry, new if need be, marked stale. NULL without memory. */
 Process *process_table_mark(ProcessTable *table, pid_t pid);
 void process_table_mark_all(ProcessTable *table);
-/* Frees what has exited, and what no longer matters. */
-void process_table_prune(ProcessTable *table);
+/* Frees what has exited, and what no longer matters. `time` is 0 if no events will follow. */
+void process_table_prune(ProcessTable *table, usec_t time);
+/* Takes one that has vanished back in, for an event that names it. Returns 1 if there was one. */
+int process_table_recall(ProcessTable *table, pid_t pid);
+void process_table_forget_vanished(ProcessTable *table, usec_t before);
 
 /* Frees the number of a process that has exited. The entry goes on under one that no process can have, because
  * its children have yet to inherit through it. */

@@ -317,7 +317,7 @@ static int refresh(Workloads *workloads, ProcessScan scan, const StartMasks *sta
         r = workloads->table.lists_stale ? services_gather(workloads) : 0;
         if (r < 0)
                 return r;
-        process_table_prune(table);
+        process_table_prune(table, workloads->finder.events >= 0 ? time : 0);
         return n_reset;
 }
 

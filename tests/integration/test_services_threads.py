@@ -338,6 +338,21 @@ def test_a_reused_pid_is_not_given_its_forerunners_original(programs, host, proc
     assert (new, processes.affinity(new)) == (old, NODE_1)
 
 
+def test_a_parent_that_is_found_gone_before_its_fork_is_heard_still_hands_on(programs, host, processes, start):
+    start(f"{EVENTS_ONLY}[service x]\nprocess = main\nnear = bond0")
+    parent, other = processes.start("main", UNIT), processes.start("main", UNIT)
+    processes.wait_until_on(NODE_0, parent, other)
+    with processes.events.delayed():
+        child = processes.fork(parent)
+        processes.rename(child, "worker")
+        processes.exit(parent)
+        programs.ask("register", other, "--near=eth0")
+        programs.ask("unregister", other)
+    wait_for(lambda: child in programs.service("x")["pids"])
+    programs.ask("revert")
+    assert processes.affinity(child) == ALL
+
+
 def test_a_unit_that_starts_under_its_drop_in_during_a_pause_is_restored(programs, host, processes, start):
     start(f"{FAST}[service x]\nnumactl = -N 1 -p 1")
     programs.ask("pause")

@@ -18,6 +18,7 @@ class ProcessEvents:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.muted = self.overflowed = False
+        self.held: list[tuple[object, ...]] | None = None
 
     def enable(self) -> None:
         """Until then, the tree is like a kernel that has no connector."""
@@ -25,6 +26,8 @@ class ProcessEvents:
 
     def send(self, *words: object) -> None:
         """As in the kernel, an event is dropped if nobody listens, and a listener that falls behind is told of its loss."""
+        if self.held is not None:
+            return self.held.append(words)
         if self.muted:
             return
         try:
@@ -48,3 +51,14 @@ class ProcessEvents:
         finally:
             self.muted = False
             self.send("lost")
+
+    @contextmanager
+    def delayed(self) -> Iterator[None]:
+        """The block's events come at its end, as if the listener had taken the last ones just before it."""
+        self.held = []
+        try:
+            yield
+        finally:
+            held, self.held = self.held, None
+            for words in held:
+                self.send(*words)
