@@ -20,7 +20,7 @@ layers = [
         ['workloads', [],
          ['cgroup.c', 'cpuset.c', 'descent.c', 'finder.c', 'match.c', 'memory-usage.c', 'pid1.c', 'processes.c',
           'provenance.c', 'services.c', 'start-masks.c', 'systemd-conf.c', 'tracer.c', 'unit-files.c',
-          'unit-settings.c', 'unit-table.c', 'units.c', 'workload.c', 'workloads.c']],
+          'unit-list.c', 'unit-settings.c', 'unit-table.c', 'units.c', 'workload.c', 'workloads.c']],
         ['irqbalance', [],
          ['files.c', 'flags.c', 'request.c', 'script.c', 'settings.c', 'variables.c']],
         ['undo', [],

@@ -56,6 +56,7 @@ static bool has_first_drop_in(const Planner *planner) {
                 const Workload *workload = service->workload;
 
                 if (workload->installed && workload->unit_facts && !workload->unit_facts->settings.transient &&
+                    strings_search(&planner->inputs->workloads.installed, workload->unit) &&
                     drop_ins_find(&planner->plan->drop_ins, workload->unit) &&
                     !drop_in_in_force(&planner->inputs->undo.drop_ins, workload->unit))
                         return true;

@@ -6,6 +6,8 @@
 #include "plan/guards.h"
 
 #define HEADER "# Written by numad-tune, which replaces and removes this file.\n"
+/* Stopped instances that nothing but their drop-ins tell of. A queue of jobs leaves any number of them behind. */
+#define REMEMBERED_INSTANCES_MAX 64
 #define FORCED "# The rule has force = unit-settings.\n"
 
 /* A drop-in under an alias would apply to the real unit, whatever the rules say about that. Of a unit that does not
@@ -40,8 +42,18 @@ static bool would_stop(const Planner *planner, const Unit *unit, const DropIn *d
 
         if (set_empty(cpus) && set_empty(nodes))
                 return false;
-        return (unit && unit->settings.slice_varies) || (!set_empty(cpus) && !set_overlaps(cpus, bounds.cpus)) ||
+        return (unit && (unit->settings.slice_varies || unit->settings.has_last_word)) ||
+               (!set_empty(cpus) && !set_overlaps(cpus, bounds.cpus)) ||
                (!set_empty(nodes) && !set_overlaps(nodes, bounds.nodes));
+}
+
+static const char *explain_stop(const Unit *unit, bool at_startup) {
+        if (unit->settings.slice_varies)
+                return "its slice is known only once it runs";
+        if (unit->settings.has_last_word)
+                return "a drop-in that sorts after " DROP_IN_NAME " sets the same keys";
+        return at_startup ? "StartupAllowedCPUs= or StartupAllowedMemoryNodes= rules its place out"
+                          : "the cpuset of its next start rules its place out";
 }
 
 int guard_next_start(const Planner *planner, ServicePlan *service) {
@@ -54,11 +66,7 @@ int guard_next_start(const Planner *planner, ServicePlan *service) {
                 service->policy_withheld = true;
                 return service_warn(service, "drop-in-withheld",
                                     "its memory policy is withheld, because it could keep %.100s from starting: %s",
-                                    unit->settings.name,
-                                    unit->settings.slice_varies ? "its slice is known only once it runs"
-                                    : at_startup
-                                            ? "StartupAllowedCPUs= or StartupAllowedMemoryNodes= rules its place out"
-                                            : "the cpuset of its next start rules its place out");
+                                    unit->settings.name, explain_stop(unit, at_startup));
         }
         return 0;
 }
@@ -145,7 +153,13 @@ static void drop_harmful(const Planner *planner, DropIns *drop_ins) {
                 drop_ins_remove(drop_ins, harmful);
 }
 
+static bool is_only_remembered(const Planner *planner, const Workload *workload) {
+        return workload->processes.n == 0 && !strings_search(&planner->inputs->workloads.installed, workload->unit);
+}
+
 int plan_drop_ins(const Planner *planner) {
+        unsigned n_remembered = 0;
+
         if (planner->plan->request.transient)
                 return 0;
 
@@ -156,6 +170,10 @@ int plan_drop_ins(const Planner *planner) {
 
                         if (!workload->unit || workload->variant || unit_is_template(workload->unit) != templates ||
                             !unit_name_valid(workload->unit))
+                                continue;
+                        if (is_only_remembered(planner, workload) &&
+                            (!drop_ins_find(&planner->inputs->undo.drop_ins, workload->unit) ||
+                             ++n_remembered > REMEMBERED_INSTANCES_MAX))
                                 continue;
                         r = add_drop_in(planner, service);
                         if (r < 0)

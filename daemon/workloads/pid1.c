@@ -115,35 +115,43 @@ static int read_properties(sd_bus_message *message, Properties *properties) {
         return r < 0 || (properties->id && properties->load_state) ? r : -EBADMSG;
 }
 
-/* Our drop-in hides what the unit itself says on the same keys, so that has to come from the other files which
- * PID 1 names. */
-static int find_hidden_placement(const Kernel *kernel, const Properties *properties) {
-        _cleanup_(unit_settings_done) UnitSettings own = {};
-        int r;
+static int merge_files(const Kernel *kernel, const Properties *properties, UnitSettings *ret) {
+        int r = isempty(properties->fragment)
+                        ? 0
+                        : unit_settings_merge_file(ret, kernel, properties->fragment, properties->id);
 
-        r = isempty(properties->fragment)
-                    ? 0
-                    : unit_settings_merge_file(&own, kernel, properties->fragment, properties->id);
-        if (r < 0)
-                return r;
-        FOREACH(path, properties->drop_ins) {
-                r = unit_settings_merge_file(&own, kernel, *path, properties->id);
-                if (r < 0)
-                        return r;
-        }
-        return (int) (own.own & ~OWN_CPUSET);
+        FOREACH(path, properties->drop_ins)
+                if (r >= 0)
+                        r = unit_settings_merge_file(ret, kernel, *path, properties->id);
+        return r;
 }
 
-/* Returns the flags of OwnPlacement for what PID 1 applies as it starts the unit's processes. */
-static int find_exec_placement(const Kernel *kernel, const Properties *properties) {
-        FOREACH(path, properties->drop_ins)
-                if (is_our_drop_in(*path))
-                        return find_hidden_placement(kernel, properties);
+/* Our drop-in hides what the unit itself says on the same keys, so then that has to come from the other files which
+ * PID 1 names. Only they can tell of a file that would follow ours, too. */
+static int find_own_placement(const Kernel *kernel, const Properties *properties, UnitSettings *settings) {
+        _cleanup_(unit_settings_done) UnitSettings merged = {};
+        bool hidden = false, followed = false;
+        int r;
 
-        return (properties->exec.cpus || properties->affinity_from_numa ? OWN_CPU_AFFINITY : 0) |
-               (properties->policy > MPOL_DEFAULT ? OWN_NUMA_POLICY : 0) |
-               (properties->policy == MPOL_DEFAULT ? OWN_DEFAULT_POLICY : 0) |
-               (properties->exec.nodes ? OWN_NUMA_MASK : 0);
+        FOREACH(path, properties->drop_ins) {
+                hidden |= is_our_drop_in(*path);
+                followed |= sorts_after_our_drop_in(*path);
+        }
+        r = hidden || followed ? merge_files(kernel, properties, &merged) : 0;
+        if (r < 0)
+                return r;
+
+        settings->has_last_word = merged.has_last_word;
+        settings->own =
+                (properties->allowed.cpus ? OWN_ALLOWED_CPUS : 0) | (properties->allowed.nodes ? OWN_ALLOWED_NODES : 0);
+        if (hidden)
+                settings->own |= merged.own & ~OWN_CPUSET;
+        else
+                settings->own |= (properties->exec.cpus || properties->affinity_from_numa ? OWN_CPU_AFFINITY : 0) |
+                                 (properties->policy > MPOL_DEFAULT ? OWN_NUMA_POLICY : 0) |
+                                 (properties->policy == MPOL_DEFAULT ? OWN_DEFAULT_POLICY : 0) |
+                                 (properties->exec.nodes ? OWN_NUMA_MASK : 0);
+        return 0;
 }
 
 int pid1_read_settings(sd_bus *bus, const Kernel *kernel, UnitSettings *settings) {
@@ -164,12 +172,10 @@ int pid1_read_settings(sd_bus *bus, const Kernel *kernel, UnitSettings *settings
         r = read_properties(reply, &properties);
         if (r < 0)
                 return r;
-        r = find_exec_placement(kernel, &properties);
+        r = find_own_placement(kernel, &properties, settings);
         if (r < 0)
                 return r;
 
-        settings->own = r | (properties.allowed.cpus ? OWN_ALLOWED_CPUS : 0) |
-                        (properties.allowed.nodes ? OWN_ALLOWED_NODES : 0);
         settings->found = streq(properties.load_state, "loaded");
         settings->transient = properties.transient;
         settings->allowed = TAKE_STRUCT(properties.allowed);

@@ -14,58 +14,8 @@ static const char *const unit_paths[] = {
         "run/systemd/generator.late",
 };
 
-/* A folder that holds only our drop-in is no sign of a unit. */
-static int has_others_drop_in(const Kernel *kernel, const char *folder, const char *name) {
-        _cleanup_(strings_done) Strings files = {};
-        int r = kernel_list(kernel, &files, "%s/%s", folder, name);
-
-        FOREACH(file, files)
-                if (r >= 0 && !is_our_drop_in(*file))
-                        return true;
-        return MIN(r, 0);
-}
-
-static int add_units(const Kernel *kernel, const char *folder, bool descend, Strings *units) {
-        _cleanup_(strings_done) Strings names = {};
-        char path[PATH_MAX];
-        int r = kernel_list(kernel, &names, "%s", folder);
-
-        if (r < 0)
-                return r;
-        FOREACH(slot, names) {
-                char *name = *slot;
-
-                if (descend && (endswith(name, ".wants") || endswith(name, ".requires"))) {
-                        r = add_units(kernel, FORMAT(path, "%s/%s", folder, name), false, units);
-                        if (r < 0)
-                                return r;
-                }
-                r = endswith(name, ".service.d") ? has_others_drop_in(kernel, folder, name) : false;
-                if (r < 0)
-                        return r;
-                if (r > 0)
-                        name[strlen(name) - strlen(".d")] = '\0';
-                if (endswith(name, ".service") && !endswith(name, "-.service") && unit_name_valid(name) &&
-                    strings_add(units, name) < 0)
-                        return -ENOMEM;
-        }
-        return 0;
-}
-
-int units_list(const Kernel *kernel, Strings *ret) {
-        FOREACH_ARRAY(folder, unit_paths) {
-                int r = add_units(kernel, *folder, true, ret);
-
-                if (r < 0)
-                        return r;
-        }
-        strings_sort(ret);
-        for (size_t i = ret->n; i-- > 1;)
-                if (streq(ret->items[i], ret->items[i - 1])) {
-                        free(ret->items[i]);
-                        vector_remove(ret, i);
-                }
-        return 0;
+const char *unit_folder(unsigned index) {
+        return index < ELEMENTSOF(unit_paths) ? unit_paths[index] : NULL;
 }
 
 bool unit_has_drop_in(const Kernel *kernel, const char *unit, const char *name) {
@@ -156,8 +106,7 @@ void unit_files_done(UnitFiles *files) {
         vector_done(&files->aliases);
 }
 
-/* Follows aliases to the unit's real name. Returns its file, or NULL. */
-static const UnitFile *resolve(const UnitFiles *files, const char *unit, char id[static NAME_MAX + 1]) {
+const UnitFile *unit_files_resolve(const UnitFiles *files, const char *unit, char id[static NAME_MAX + 1]) {
         char instance[NAME_MAX + 1];
         bool is_instance = unit_instance(unit, instance);
         const UnitFile *entry = find_unit(files, unit);
@@ -236,7 +185,7 @@ static int list_drop_ins(const UnitFiles *files, const char *id, Strings *paths)
 
                 if (is_instance && unit_is_template(name))
                         name = unit_instantiate(name, instance, buffer);
-                r = unit_name_valid(name) && resolve(files, name, real) && streq(real, id)
+                r = unit_name_valid(name) && unit_files_resolve(files, name, real) && streq(real, id)
                             ? search_folders(files, name, paths)
                             : 0;
                 if (r < 0)
@@ -253,7 +202,7 @@ static int list_drop_ins(const UnitFiles *files, const char *id, Strings *paths)
 int unit_files_read_settings(const UnitFiles *files, UnitSettings *settings) {
         _cleanup_(strings_done) Strings drop_ins = {};
         char buffer[NAME_MAX + 1], id[NAME_MAX + 1], path[PATH_MAX];
-        const UnitFile *file = resolve(files, unit_settings_subject(settings, buffer), id);
+        const UnitFile *file = unit_files_resolve(files, unit_settings_subject(settings, buffer), id);
         int r;
 
         /* Filling in an instance has made the name too long. */

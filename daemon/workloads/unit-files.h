@@ -18,8 +18,13 @@ typedef struct UnitFiles {
         VECTOR(const UnitFile *) aliases;
 } UnitFiles;
 
+/* NULL past the last. */
+const char *unit_folder(unsigned index);
+
 int unit_files_open(UnitFiles *files, const Kernel *kernel);
 void unit_files_done(UnitFiles *files);
+/* Follows aliases to the unit's real name. Returns its file, or NULL. */
+const UnitFile *unit_files_resolve(const UnitFiles *files, const char *unit, char id[static NAME_MAX + 1]);
 /* Fills in all but the name. */
 int unit_files_read_settings(const UnitFiles *files, UnitSettings *settings);
 

@@ -6,6 +6,7 @@
 typedef struct Merge {
         UnitSettings *settings;
         const char *id;
+        bool after_ours;
 } Merge;
 
 static const struct {
@@ -39,8 +40,9 @@ void unit_settings_list_done(UnitSettingsList *list) {
 
 bool unit_settings_equal(const UnitSettings *a, const UnitSettings *b) {
         return streq_ptr(a->id, b->id) && streq_ptr(a->slice, b->slice) && a->found == b->found &&
-               a->transient == b->transient && a->slice_varies == b->slice_varies && a->own == b->own &&
-               cpuset_equal(&a->allowed, &b->allowed) && cpuset_equal(&a->at_startup, &b->at_startup);
+               a->transient == b->transient && a->slice_varies == b->slice_varies &&
+               a->has_last_word == b->has_last_word && a->own == b->own && cpuset_equal(&a->allowed, &b->allowed) &&
+               cpuset_equal(&a->at_startup, &b->at_startup);
 }
 
 const char *own_placement_key(OwnPlacement own) {
@@ -52,6 +54,10 @@ const char *own_placement_key(OwnPlacement own) {
 
 bool is_our_drop_in(const char *path) {
         return streq(last_component(path), DROP_IN_NAME) || streq(last_component(path), OLD_DROP_IN_NAME);
+}
+
+bool sorts_after_our_drop_in(const char *path) {
+        return strcmp(last_component(path), DROP_IN_NAME) > 0;
 }
 
 const char *unit_settings_subject(const UnitSettings *settings, char buffer[static NAME_MAX + 1]) {
@@ -100,7 +106,8 @@ static int merge_slice(UnitSettings *settings, const char *value, const char *id
 }
 
 /* systemd passes over a value that it cannot read, and the earlier one stays. */
-static void merge_own_placement(UnitSettings *settings, const char *key, const char *value) {
+static void merge_own_placement(const Merge *merge, const char *key, const char *value) {
+        UnitSettings *settings = merge->settings;
         OwnPlacement of_key = 0, set = 0;
         char word[32];
         Set ids;
@@ -114,13 +121,15 @@ static void merge_own_placement(UnitSettings *settings, const char *key, const c
                     (entry->takes_list && systemd_conf_parse_list(value, &ids) >= 0 && !set_empty(ids)))
                         set |= entry->flag;
         }
-        if (set || isempty(value))
-                settings->own = (settings->own & ~of_key) | set;
+        if (!set && !isempty(value))
+                return;
+        settings->own = (settings->own & ~of_key) | set;
+        settings->has_last_word |= merge->after_ours && (of_key & ~OWN_CPUSET);
 }
 
 static int merge_assignment(const char *key, const char *value, void *userdata) {
-        UnitSettings *settings = ((Merge *) userdata)->settings;
-        const char *id = ((Merge *) userdata)->id;
+        const Merge *merge = userdata;
+        UnitSettings *settings = merge->settings;
         const struct {
                 const char *key;
                 PackedSet **field;
@@ -131,11 +140,11 @@ static int merge_assignment(const char *key, const char *value, void *userdata) 
                 { "StartupAllowedMemoryNodes", &settings->at_startup.nodes },
         };
 
-        merge_own_placement(settings, key, value);
+        merge_own_placement(merge, key, value);
         FOREACH_ARRAY(list, lists)
                 if (streq(key, list->key))
                         return systemd_conf_merge_list(list->field, value);
-        return streq(key, "Slice") && !endswith(id, ".slice") ? merge_slice(settings, value, id) : 0;
+        return streq(key, "Slice") && !endswith(merge->id, ".slice") ? merge_slice(settings, value, merge->id) : 0;
 }
 
 int unit_settings_merge_file(UnitSettings *settings, const Kernel *kernel, const char *path, const char *id) {
@@ -143,7 +152,7 @@ int unit_settings_merge_file(UnitSettings *settings, const Kernel *kernel, const
         char section[32];
 
         FORMAT(section, "%c%s", toupper((unsigned char) type[0]), type + !!type[0]);
-        return is_our_drop_in(path)
-                       ? 0
-                       : systemd_conf_parse(kernel, path, section, merge_assignment, &(Merge){ settings, id });
+        return is_our_drop_in(path) ? 0
+                                    : systemd_conf_parse(kernel, path, section, merge_assignment,
+                                                         &(Merge){ settings, id, sorts_after_our_drop_in(path) });
 }

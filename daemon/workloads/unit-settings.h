@@ -27,10 +27,11 @@ typedef struct UnitSettings {
         char *id;    /* Its real name, where that is an alias. */
         char *slice; /* NULL for the root slice, and where `slice_varies`. */
         bool found, transient;
-        bool slice_varies; /* Its slice cannot be told, as where a template's has the instance's name in it. */
-        OwnPlacement own;  /* Our drop-ins do not count. */
-        Cpuset allowed;    /* AllowedCPUs= and AllowedMemoryNodes= */
-        Cpuset at_startup; /* Their twins for the boot and the shutdown. */
+        bool slice_varies;  /* Its slice cannot be told, as where a template's has the instance's name in it. */
+        bool has_last_word; /* A drop-in that sorts even after ours has one of our keys. */
+        OwnPlacement own;   /* Our drop-ins do not count. */
+        Cpuset allowed;     /* AllowedCPUs= and AllowedMemoryNodes= */
+        Cpuset at_startup;  /* Their twins for the boot and the shutdown. */
 } UnitSettings;
 
 typedef VECTOR(UnitSettings) UnitSettingsList;
@@ -52,3 +53,4 @@ int unit_settings_merge_file(UnitSettings *settings, const Kernel *kernel, const
 /* The key of the first of them. */
 const char *own_placement_key(OwnPlacement own);
 bool is_our_drop_in(const char *path);
+bool sorts_after_our_drop_in(const char *path);

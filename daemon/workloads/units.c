@@ -6,9 +6,6 @@
 #include "workloads/systemd-conf.h"
 #include "workloads/unit-files.h"
 
-/* Stopped instances that nothing but their drop-ins tell of. Job queues leave any number of them behind. */
-#define REMEMBERED_INSTANCES_MAX 64
-
 /* The unit that a pattern names. A glob among the instances stands for their template. */
 static bool name_in_pattern(const char *pattern, char ret[static NAME_MAX + 1]) {
         if (!pattern)
@@ -108,64 +105,43 @@ static int list_unit(Workloads *workloads, const char *unit) {
         return 0;
 }
 
-static int list_running_units(const Workloads *workloads, Strings *ret) {
-        FOREACH(workload, workloads->all)
-                if ((*workload)->unit && (*workload)->processes.n > 0 && strings_add(ret, (*workload)->unit) < 0)
-                        return -ENOMEM;
-        strings_sort(ret);
-        return 0;
-}
-
-static int list_remembered(Workloads *workloads, const Strings *instances, const Strings *installed) {
-        _cleanup_(strings_done) Strings running = {};
-        unsigned n_stopped = 0;
-        int r = list_running_units(workloads, &running);
-
-        if (r < 0)
-                return r;
-        FOREACH(unit, *instances) {
-                /* Before the first scan nothing is known to run, and those past the limit are found by it. */
-                if (strings_search(installed, *unit) ||
-                    (!strings_search(&running, *unit) && ++n_stopped > REMEMBERED_INSTANCES_MAX))
-                        continue;
-                r = list_unit(workloads, *unit);
-                if (r < 0)
-                        return r;
-        }
-        return 0;
-}
-
-int workloads_list_units(Workloads *workloads, const Strings *instances) {
-        _cleanup_(strings_done) Strings units = {};
+/* An instance needs no file of its own, and one that a rule spares has to be shielded from its template's drop-in. */
+static int list_installed(const Workloads *workloads, Strings *ret) {
         bool wanted = false;
-        int r;
 
-        FOREACH(workload, workloads->all)
-                (*workload)->installed = (*workload)->target_resolved = false;
-        workloads->table.lists_stale = true;
+        FOREACH(service, workloads->services)
+                wanted |= service_unit(service) && service->rule->settings.policy != POLICY_DEFAULT;
+        if (!wanted)
+                return 0;
 
         FOREACH(service, workloads->services) {
                 const char *unit = service_unit(service);
 
-                if (!unit || service->rule->settings.policy == POLICY_DEFAULT)
-                        continue;
-                wanted = true;
-                /* An instance needs no file of its own. */
-                if (unit_name_valid(unit) && endswith(unit, ".service") && strings_add(&units, unit) < 0)
+                if (unit && unit_name_valid(unit) && endswith(unit, ".service") && strings_add(ret, unit) < 0)
                         return -ENOMEM;
         }
-        if (!wanted)
-                return 0;
+        return units_list(workloads->kernel, ret);
+}
 
-        r = units_list(workloads->kernel, &units);
+int workloads_list_units(Workloads *workloads, const Strings *instances) {
+        const Strings *const lists[] = { &workloads->installed, instances };
+        _cleanup_(strings_done) Strings installed = {};
+        int r = list_installed(workloads, &installed);
+
         if (r < 0)
                 return r;
-        FOREACH(unit, units) {
-                r = list_unit(workloads, *unit);
-                if (r < 0)
-                        return r;
-        }
-        return list_remembered(workloads, instances, &units);
+        SWAP(workloads->installed, installed);
+
+        FOREACH(workload, workloads->all)
+                (*workload)->installed = (*workload)->target_resolved = false;
+        workloads->table.lists_stale = true;
+        FOREACH_ARRAY(list, lists)
+                FOREACH(unit, **list) {
+                        r = list_unit(workloads, *unit);
+                        if (r < 0)
+                                return r;
+                }
+        return 0;
 }
 
 int workloads_expire_units(Workloads *workloads) {

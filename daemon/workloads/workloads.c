@@ -22,6 +22,7 @@ void workloads_done(Workloads *workloads) {
         vector_done(&workloads->services);
         vector_done(&workloads->all);
         unit_table_done(&workloads->units);
+        strings_done(&workloads->installed);
         free(workloads->manager_cpus);
 }
 

@@ -27,6 +27,7 @@ typedef struct Workloads {
         ProcessTable table;
         ProcessFinder finder;
         UnitTable units;
+        Strings installed;       /* Sorted. It is empty unless a rule has a memory policy. */
         PackedSet *manager_cpus; /* CPUAffinity= in system.conf, or NULL. */
 } Workloads;
 
@@ -50,7 +51,7 @@ int workloads_set_rules(Workloads *workloads, const RuleList *rules);
 int workloads_expire_units(Workloads *workloads);
 /* Returns 1 if a rule now means another unit, whose processes only a scan can find. */
 int workloads_resolve_aliases(Workloads *workloads);
-/* Adds the units that need a drop-in before they start: the installed ones, and some of these instances. */
+/* Adds the units that need a drop-in before they start: the installed ones, and these instances. */
 int workloads_list_units(Workloads *workloads, const Strings *instances);
 
 /* The next refresh takes the CPUs that the process has for ours, so that they can be replaced and restored. */
