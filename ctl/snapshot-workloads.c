@@ -82,7 +82,7 @@ static void add_unit(Snapshot *snapshot, const Unit *unit) {
         if (own)
                 APPEND(text, "%s=%s\n", own_placement_key(own), some_value(own));
         if (!streq(type, "slice"))
-                APPEND(text, "Slice=%s\n", settings->slice_varies ? "%H.slice" : settings->slice ?: "-.slice");
+                APPEND(text, "Slice=%s\n", settings->cpuset_varies ? "%H.slice" : settings->slice ?: "-.slice");
         append_list(text, sizeof(text), "AllowedCPUs", settings->allowed.cpus);
         append_list(text, sizeof(text), "AllowedMemoryNodes", settings->allowed.nodes);
         append_list(text, sizeof(text), "StartupAllowedCPUs", settings->at_startup.cpus);

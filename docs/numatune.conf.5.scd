@@ -266,9 +266,8 @@ does not answer, the unit files are searched as systemd searches them.
 A unit gets a drop-in only if it exists, and if systemd could start it with that.
 The policy is withheld where StartupAllowedCPUs=, StartupAllowedMemoryNodes= or a
 changed Slice= rules its place out, or where a drop-in that sorts after
-_~numatune.conf_ sets the same keys.
- A template whose slice depends on the instance
-gets none; its running and enabled instances get their own.
+_~numatune.conf_ sets the same keys. A template whose cpuset depends on the
+instance gets none; its running and enabled instances get their own.
 
 Each change to the drop-ins costs a reload of PID 1. They change at once with the
 rules, when an installed unit gets its first, and when one would stop its unit or

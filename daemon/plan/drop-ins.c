@@ -42,14 +42,14 @@ static bool would_stop(const Planner *planner, const Unit *unit, const DropIn *d
 
         if (set_empty(cpus) && set_empty(nodes))
                 return false;
-        return (unit && (unit->settings.slice_varies || unit->settings.has_last_word)) ||
+        return (unit && (unit->settings.cpuset_varies || unit->settings.has_last_word)) ||
                (!set_empty(cpus) && !set_overlaps(cpus, bounds.cpus)) ||
                (!set_empty(nodes) && !set_overlaps(nodes, bounds.nodes));
 }
 
 static const char *explain_stop(const Unit *unit, bool at_startup) {
-        if (unit->settings.slice_varies)
-                return "its slice is known only once it runs";
+        if (unit->settings.cpuset_varies)
+                return "its cpuset is known only once it runs";
         if (unit->settings.has_last_word)
                 return "a drop-in that sorts after " DROP_IN_NAME " sets the same keys";
         return at_startup ? "StartupAllowedCPUs= or StartupAllowedMemoryNodes= rules its place out"

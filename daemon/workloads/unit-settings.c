@@ -3,6 +3,12 @@
 #include "base/text.h"
 #include "workloads/systemd-conf.h"
 
+#define VALUE_MAX 4096
+
+/* systemd loads no template, so one is read through an instance. Its name is a number, for CPUAffinity=%i. */
+#define PROBE_INSTANCE "8191"
+#define PROBE_NUMBER 8191
+
 typedef struct Merge {
         UnitSettings *settings;
         const char *id;
@@ -40,7 +46,7 @@ void unit_settings_list_done(UnitSettingsList *list) {
 
 bool unit_settings_equal(const UnitSettings *a, const UnitSettings *b) {
         return streq_ptr(a->id, b->id) && streq_ptr(a->slice, b->slice) && a->found == b->found &&
-               a->transient == b->transient && a->slice_varies == b->slice_varies &&
+               a->transient == b->transient && a->cpuset_varies == b->cpuset_varies &&
                a->has_last_word == b->has_last_word && a->own == b->own && cpuset_equal(&a->allowed, &b->allowed) &&
                cpuset_equal(&a->at_startup, &b->at_startup);
 }
@@ -65,41 +71,59 @@ const char *unit_settings_subject(const UnitSettings *settings, char buffer[stat
                                                 : settings->name;
 }
 
+static bool shows_probe(const UnitSettings *settings, const char *slice) {
+        const PackedSet *const lists[] = { settings->allowed.cpus, settings->allowed.nodes, settings->at_startup.cpus,
+                                           settings->at_startup.nodes };
+
+        FOREACH_ARRAY(list, lists)
+                if (packed_has(*list, PROBE_NUMBER))
+                        return true;
+        return slice && strstr(slice, PROBE_INSTANCE);
+}
+
 int unit_settings_set_names(UnitSettings *settings, const char *id, const char *slice) {
         char template[NAME_MAX + 1];
 
         if (unit_is_template(settings->name) && unit_template(id, template))
                 id = template;
-        settings->slice_varies = !isempty(slice) && (strstr(slice, PROBE_INSTANCE) || !unit_name_valid(slice));
+        settings->cpuset_varies = (!isempty(slice) && !unit_name_valid(slice)) ||
+                                  (unit_is_template(settings->name) && shows_probe(settings, slice));
         if (replace_string(&settings->id, streq(id, settings->name) ? NULL : id) < 0)
                 return -ENOMEM;
         return replace_string(&settings->slice,
-                              isempty(slice) || streq(slice, "-.slice") || settings->slice_varies ? NULL : slice);
+                              isempty(slice) || streq(slice, "-.slice") || settings->cpuset_varies ? NULL : slice);
 }
 
-/* A specifier that depends on the machine is left as it is, and the slice then counts as unknown. */
-static int merge_slice(UnitSettings *settings, const char *value, const char *id) {
-        char prefix[NAME_MAX + 1], instance[NAME_MAX + 1] = "", slice[NAME_MAX + 1] = "";
+/* A specifier that does not come from the unit's name is left as it is. */
+static char *expand_specifiers(const char *value, const char *id, char ret[static VALUE_MAX]) {
+        char prefix[NAME_MAX + 1], instance[NAME_MAX + 1] = "";
 
+        ret[0] = '\0';
         unit_prefix(id, prefix);
         (void) unit_instance(id, instance);
         for (const char *p = value; *p; p++)
-                switch (*p == '%' && p[1] && strchr("ipjN", p[1]) ? *++p : '\0') {
+                switch (*p == '%' && p[1] && strchr("iIpjN", p[1]) ? *++p : '\0') {
                 case 'i':
-                        APPEND(slice, "%s", instance);
+                case 'I':
+                        text_append(ret, VALUE_MAX, "%s", instance);
                         break;
                 case 'p':
-                        APPEND(slice, "%s", prefix);
+                        text_append(ret, VALUE_MAX, "%s", prefix);
                         break;
                 case 'j':
-                        APPEND(slice, "%s", strchr(prefix, '-') ? strrchr(prefix, '-') + 1 : prefix);
+                        text_append(ret, VALUE_MAX, "%s", strchr(prefix, '-') ? strrchr(prefix, '-') + 1 : prefix);
                         break;
                 case 'N':
-                        APPEND(slice, "%.*s", (int) (strrchr(id, '.') - id), id);
+                        text_append(ret, VALUE_MAX, "%.*s", (int) (strrchr(id, '.') - id), id);
                         break;
                 default:
-                        APPEND(slice, "%c", *p);
+                        text_append(ret, VALUE_MAX, "%c", *p);
                 }
+        return ret;
+}
+
+/* One with a specifier left in it counts as unknown. */
+static int merge_slice(UnitSettings *settings, const char *slice) {
         return endswith(slice, ".slice") && (unit_name_valid(slice) || strchr(slice, '%'))
                        ? replace_string(&settings->slice, slice)
                        : 0;
@@ -129,6 +153,7 @@ static void merge_own_placement(const Merge *merge, const char *key, const char 
 
 static int merge_assignment(const char *key, const char *value, void *userdata) {
         const Merge *merge = userdata;
+        char expanded[VALUE_MAX];
         UnitSettings *settings = merge->settings;
         const struct {
                 const char *key;
@@ -140,11 +165,13 @@ static int merge_assignment(const char *key, const char *value, void *userdata) 
                 { "StartupAllowedMemoryNodes", &settings->at_startup.nodes },
         };
 
+        if (strchr(value, '%') && !startswith(key, "NUMA"))
+                value = expand_specifiers(value, merge->id, expanded);
         merge_own_placement(merge, key, value);
         FOREACH_ARRAY(list, lists)
                 if (streq(key, list->key))
                         return systemd_conf_merge_list(list->field, value);
-        return streq(key, "Slice") && !endswith(merge->id, ".slice") ? merge_slice(settings, value, merge->id) : 0;
+        return streq(key, "Slice") && !endswith(merge->id, ".slice") ? merge_slice(settings, value) : 0;
 }
 
 int unit_settings_merge_file(UnitSettings *settings, const Kernel *kernel, const char *path, const char *id) {

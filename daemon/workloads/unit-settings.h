@@ -25,9 +25,9 @@ typedef enum OwnPlacement {
 typedef struct UnitSettings {
         char *name;  /* As it was asked for. */
         char *id;    /* Its real name, where that is an alias. */
-        char *slice; /* NULL for the root slice, and where `slice_varies`. */
+        char *slice; /* NULL for the root slice, and where `cpuset_varies`. */
         bool found, transient;
-        bool slice_varies;  /* Its slice cannot be told, as where a template's has the instance's name in it. */
+        bool cpuset_varies; /* It cannot be told, as where a template's goes by the instance's name. */
         bool has_last_word; /* A drop-in that sorts even after ours has one of our keys. */
         OwnPlacement own;   /* Our drop-ins do not count. */
         Cpuset allowed;     /* AllowedCPUs= and AllowedMemoryNodes= */
@@ -40,11 +40,9 @@ void unit_settings_done(UnitSettings *settings);
 void unit_settings_list_done(UnitSettingsList *list);
 bool unit_settings_equal(const UnitSettings *a, const UnitSettings *b);
 
-/* systemd loads no template, so one is read through an instance of this name. */
-#define PROBE_INSTANCE "numatuneprobe"
-/* The name under which the unit is loaded. */
+/* The name under which the unit is loaded, which for a template is that of an instance. */
 const char *unit_settings_subject(const UnitSettings *settings, char buffer[static NAME_MAX + 1]);
-/* Takes the names that systemd gives that subject and its slice. */
+/* Takes the names that systemd gives that subject and its slice. This comes last. */
 int unit_settings_set_names(UnitSettings *settings, const char *id, const char *slice);
 
 /* Merges one of the unit's files in, unless it is ours. `id` is the real name of its subject. */

@@ -169,3 +169,11 @@ def test_no_restart_is_advised_before_the_drop_in_has_changed(programs, host):
     host.fail_over("bond0", "eth0")
     service = wait_for(lambda: (entry := programs.service("x"))["memory"]["nodes"] == "0" and entry)
     assert "NUMAMask=0" in host.read(DROP_IN.format("x.service")) or "systemctl restart" not in service["reason"]
+
+
+@pytest.mark.parametrize("line, force", [("CPUAffinity=%i", "pinned"), ("AllowedCPUs=%i", "cpuset")])
+def test_a_template_that_places_its_instances_by_name_gets_no_drop_in(programs, host, line, force):
+    host.write("etc/systemd/system/w@.service", f"[Service]\n{line}")
+    host.write("etc/numatune.conf", f"[service w]\nunit = w@*.service\nnumactl = -N 1 -p 1\nforce = {force}")
+    plan = programs.look(host.root, "plan")
+    assert plan["services"][0]["unit"] == "w@.service" and plan["drop_ins"] == []
