@@ -36,15 +36,18 @@ static PackedSet *cpus_for_drop_in(const ServicePlan *service) {
 }
 
 /* systemd fails a start if the kernel refuses the CPUs or the nodes, which it does if the cpuset has none of them. */
+static bool lies_outside(const DropIn *drop_in, const Bounds *bounds) {
+        return (!packed_empty(drop_in->cpus) && !set_overlaps(unpack(drop_in->cpus), bounds->cpus)) ||
+               (!packed_empty(drop_in->nodes) && !set_overlaps(unpack(drop_in->nodes), bounds->nodes));
+}
+
 static bool would_stop(const Planner *planner, const Unit *unit, const DropIn *drop_in, bool at_startup) {
-        Set cpus = unpack(drop_in->cpus), nodes = unpack(drop_in->nodes);
+        if (packed_empty(drop_in->cpus) && packed_empty(drop_in->nodes))
+                return false;
+
         Bounds bounds = bounds_of_unit(planner, unit, at_startup);
 
-        if (set_empty(cpus) && set_empty(nodes))
-                return false;
-        return (unit && (unit->settings.cpuset_varies || unit->settings.has_last_word)) ||
-               (!set_empty(cpus) && !set_overlaps(cpus, bounds.cpus)) ||
-               (!set_empty(nodes) && !set_overlaps(nodes, bounds.nodes));
+        return unit->settings.cpuset_varies || unit->settings.has_last_word || lies_outside(drop_in, &bounds);
 }
 
 static const char *explain_stop(const Unit *unit, bool at_startup) {
@@ -122,8 +125,7 @@ static int add_drop_in(const Planner *planner, const ServicePlan *service) {
 static bool does_harm(const Planner *planner, const Unit *unit, const DropIn *drop_in) {
         /* All that is known so far is what the machine has. */
         if (unit_is_pending(unit))
-                return would_stop(planner, NULL, drop_in, false) &&
-                       !set_overlaps(unpack(drop_in->cpus), planner->inputs->host.isolation.partitions);
+                return lies_outside(drop_in, &(Bounds){ planner->topology->online, planner->topology->memory_nodes });
         if ((unit->settings.own & ~OWN_CPUSET) && !streq(drop_in->text, HEADER) && !strstr(drop_in->text, FORCED))
                 return true;
         return would_stop(planner, unit, drop_in, false) || would_stop(planner, unit, drop_in, true);
