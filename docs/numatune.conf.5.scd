@@ -233,8 +233,8 @@ Each of these is reported with its name, which *force* takes.
 	Pages are not moved to a node that has no room for them.
 
 *hugepages*
-	Binding or interleaving is withheld if a node has less than 90% of its share of
-	the free huge pages. A program that uses them would die of SIGBUS.
+	*membind* is withheld if its nodes have less than 90% of their share of the
+	free huge pages. A program that uses them would die of SIGBUS.
 
 These only warn: _oom-risk_ (*membind* has no fallback), _far-memory_ (_all_ or _!_ takes in
 a node without CPUs), _drop-in-withheld_ (see below), _starving_ (the service waits

@@ -101,7 +101,7 @@ static int release_threads(Applier *applier) {
         /* Children that leave a service's cgroup are released one by one, which is not worth a line each. */
         if (error < 0 || n_released == 0 || (cause != CAUSE_RULES && cause != CAUSE_REVERT && cause != CAUSE_START))
                 return error;
-        FORMAT(message, "gave %u thread%s their original CPUs back.", n_released, plural(n_released));
+        FORMAT(message, "gave %u thread%s original CPUs back.", n_released, n_released == 1 ? " its" : "s their");
         return history_add(
                 applier->history,
                 &(Placement){ .kind = SUBJECT_SERVICE, .cause = cause, .subject = "services", .message = message }, "");

@@ -79,6 +79,9 @@ static void write_text(const ServicePlan *service, DropIn *drop_in, size_t size)
 
         drop_in->cpus = cpus_for_drop_in(service);
         drop_in->nodes = service->policy_nodes;
+        if (drop_in->own_cpus)
+                text_append(drop_in->text, size, "# It overrides the unit's own CPUAffinity=%s\n",
+                            SET_LIST(unpack(drop_in->own_cpus)));
         text_append(drop_in->text, size, "%s[Service]\nNUMAPolicy=%s\n", forced ? FORCED : "",
                     memory_policy_name(service->policy));
 
@@ -108,16 +111,22 @@ static int add_drop_in(const Planner *planner, const ServicePlan *service) {
         DropIns *planned = &planner->plan->drop_ins;
         const DropIn *inherited = find_inherited(planned, workload->unit);
         const DropIn *present = drop_ins_find(&planner->inputs->undo.drop_ins, workload->unit);
-        char text[SET_TEXT_MAX + 8192];
+        _cleanup_free_ PackedSet *own_cpus = NULL;
+        char text[2 * SET_TEXT_MAX + 8192];
         DropIn drop_in = { workload->unit, FORMAT(text, HEADER) };
 
         if (workload->target.pending || unit_is_pending(workload->unit_facts))
                 return present ? drop_ins_put(planned, present) : 0;
 
         /* An instance that must not have its template's drop-in gets an empty one of the same name. */
-        if (service_takes_drop_in(service))
+        if (service_takes_drop_in(service)) {
+                const UnitSettings *unit = &workload->unit_facts->settings;
+
+                if ((unit->own & OWN_CPU_AFFINITY) && packed_store(&own_cpus, unpack(unit->affinity)) < 0)
+                        return -ENOMEM;
+                drop_in.own_cpus = own_cpus;
                 write_text(service, &drop_in, sizeof(text));
-        else if (!inherited || workload->overridden || workload->rule->match.threads || !can_have_drop_in(workload))
+        } else if (!inherited || workload->overridden || workload->rule->match.threads || !can_have_drop_in(workload))
                 return 0;
         return inherited && streq(inherited->text, text) ? 0 : drop_ins_put(planned, &drop_in);
 }

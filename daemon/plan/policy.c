@@ -19,41 +19,31 @@ Set nodes_with_memory(const Topology *topology, Set nodes) {
                               : own;
 }
 
-/* Huge pages are reserved for the host as a whole but taken from a node, where a lack is SIGBUS. Returns
- * a node that is short, or -1. A running service has taken its own, so go by the pools' sizes then. */
-static int find_huge_page_shortage(const Planner *planner, const ServicePlan *service, Set nodes) {
-        double everywhere = 0, there = 0, least = -1, share;
-        int poorest = -1;
+/* Huge pages are reserved for the host as a whole but taken from a node. Only under a binding is there no falling back,
+ * and a lack is then SIGBUS. A running service has taken its own, so go by the pools' sizes then. */
+static bool lacks_huge_pages(const Planner *planner, const ServicePlan *service, Set nodes) {
+        double everywhere = 0, there = 0;
 
         FOREACH(memory, planner->inputs->host.memory) {
                 double pages = (double) (service->workload->processes.n > 0 ? memory->huge_total : memory->huge_free);
 
                 everywhere += pages;
-                if (!set_has(&nodes, memory->node))
-                        continue;
-                there += pages;
-                if (poorest < 0 || pages < least) {
-                        poorest = memory->node;
-                        least = pages;
-                }
+                there += set_has(&nodes, memory->node) ? pages : 0;
         }
-        share = everywhere / set_count(planner->topology->memory_nodes) * HUGE_SHARE_TOLERANCE;
-        return (service->policy == POLICY_BIND ? there / set_count(nodes) : least) < share ? poorest : -1;
+        return there / set_count(nodes) <
+               everywhere / set_count(planner->topology->memory_nodes) * HUGE_SHARE_TOLERANCE;
 }
 
 static int guard_huge_pages(const Planner *planner, ServicePlan *service, Set nodes) {
-        int node = service->policy == POLICY_BIND || memory_policy_interleaves(service->policy)
-                           ? find_huge_page_shortage(planner, service, nodes)
-                           : -1;
-
-        if (node < 0 || is_forced(service, GUARD_HUGEPAGES))
+        if (service->policy != POLICY_BIND || !lacks_huge_pages(planner, service, nodes) ||
+            is_forced(service, GUARD_HUGEPAGES))
                 return 0;
         service->policy_withheld = true;
         return service_warn(
                 service, "hugepages",
-                "node %d lacks its share of free huge pages, where a program that uses them dies of SIGBUS; "
+                "node %.60s lacks its share of free huge pages, where a program that uses them dies of SIGBUS; "
                 "the policy is withheld (force = hugepages overrides)",
-                node);
+                SET_LIST(nodes));
 }
 
 static int warn_of_far_memory(const Planner *planner, ServicePlan *service, Set nodes) {

@@ -11,6 +11,7 @@ static void drop_in_done(DropIn *drop_in) {
         free(drop_in->text);
         free(drop_in->cpus);
         free(drop_in->nodes);
+        free(drop_in->own_cpus);
 }
 
 const DropIn *drop_ins_find(const DropIns *drop_ins, const char *unit) {
@@ -22,7 +23,7 @@ int drop_ins_put(DropIns *drop_ins, const DropIn *drop_in) {
         DropIn *slot = vector_find(drop_ins, drop_in->unit, compare_drop_in);
 
         if (!copy.unit || !copy.text || packed_store(&copy.cpus, unpack(drop_in->cpus)) < 0 ||
-            packed_store(&copy.nodes, unpack(drop_in->nodes)) < 0)
+            packed_store(&copy.nodes, unpack(drop_in->nodes)) < 0 || packed_copy(&copy.own_cpus, drop_in->own_cpus) < 0)
                 return -ENOMEM;
         if (!slot)
                 slot = vector_insert(drop_ins, vector_bound(drop_ins, drop_in->unit, compare_drop_in));
@@ -54,20 +55,18 @@ void drop_ins_done(DropIns *drop_ins) {
         vector_done(drop_ins);
 }
 
-/* Retires the unit's masks other than `current`. Returns whether that one is there. */
-static bool retire_masks(Undo *undo, const char *unit, const PackedSet *current) {
+/* Retires the unit's masks other than that of `current`. Returns whether that one is there. */
+static bool retire_masks(Undo *undo, const char *unit, const DropIn *current) {
         StartMaskRange masks = start_masks_of(&undo->start_masks, unit);
         bool found = false;
 
         FOREACH(mask, masks) {
-                mask->retired = !current || !packed_equal(mask->cpus, current);
+                mask->retired = !current || !packed_equal(mask->cpus, current->cpus) ||
+                                !packed_equal(mask->own_cpus, current->own_cpus) ||
+                                !mask->own_cpus != !current->own_cpus;
                 found |= !mask->retired;
         }
         return found;
-}
-
-int undo_note_start_mask(Undo *undo, const char *unit, const PackedSet *cpus, bool retired) {
-        return start_masks_add(&undo->start_masks, unit, cpus, retired);
 }
 
 int undo_note_drop_in(Undo *undo, const DropIn *drop_in) {
@@ -78,9 +77,10 @@ int undo_note_drop_in(Undo *undo, const DropIn *drop_in) {
                 return 0;
 
         /* Even an empty mask has a meaning: it keeps an instance from going by its template's. */
-        r = retire_masks(undo, drop_in->unit, drop_in->cpus)
+        r = retire_masks(undo, drop_in->unit, drop_in)
                     ? 0
-                    : undo_note_start_mask(undo, drop_in->unit, drop_in->cpus, false);
+                    : start_masks_add(&undo->start_masks,
+                                      &(StartMask){ drop_in->unit, drop_in->cpus, drop_in->own_cpus });
         if (r < 0)
                 return r;
         undo->dirty = true;

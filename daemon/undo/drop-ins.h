@@ -8,6 +8,8 @@ typedef struct DropIn {
         char *unit;
         char *text;
         PackedSet *cpus, *nodes; /* Those that it names. */
+        /* The unit's own CPUAffinity=, which it overrides. NULL if there is none, and empty if its value is unknown. */
+        PackedSet *own_cpus;
 } DropIn;
 
 /* By unit. */

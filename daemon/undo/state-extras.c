@@ -27,8 +27,8 @@ static const EntryShape shapes[] = {
         { "steering", WORDS("kind", "ifindex", "number", "start", "original", "device"), 4 },
         { "claims", WORDS("original", "masks", "cgroup"), 2 },
         { "processes", WORDS("pid", "start", "cgroup", "lineages", "claim", "threads"), 2, &thread_shape },
-        { "drop_ins", WORDS("unit", "text", "cpus", "nodes"), 1 },
-        { "retired_drop_ins", WORDS("unit", "cpus"), 2 },
+        { "drop_ins", WORDS("unit", "text", "cpus", "nodes", "own_cpus"), 1 },
+        { "retired_drop_ins", WORDS("unit", "cpus", "own_cpus"), 2 },
         { "registrations", WORDS("name", "pid", "start", "options"), 3 },
 };
 

@@ -111,24 +111,29 @@ static int read_steering(const Reader *reader, json_object *entry) {
 }
 
 static int read_drop_in(const Reader *reader, json_object *entry) {
-        _cleanup_free_ PackedSet *cpus = NULL, *nodes = NULL;
+        _cleanup_free_ PackedSet *cpus = NULL, *nodes = NULL, *own_cpus = NULL;
         const char *unit = field_text(entry, "unit");
+        int r = unit_name_valid(unit) ? state_read_set(field(entry, "own_cpus"), &own_cpus) : -EBADMSG;
 
-        if (!unit_name_valid(unit))
-                return -EBADMSG;
+        if (r < 0)
+                return r;
         if (packed_store(&cpus, field_set(entry, "cpus")) < 0 || packed_store(&nodes, field_set(entry, "nodes")) < 0)
                 return -ENOMEM;
         return undo_note_drop_in(reader->undo,
-                                 &(DropIn){ (char *) unit, (char *) field_text(entry, "text"), cpus, nodes });
+                                 &(DropIn){ (char *) unit, (char *) field_text(entry, "text"), cpus, nodes, own_cpus });
 }
 
 static int read_retired_drop_in(const Reader *reader, json_object *entry) {
-        _cleanup_free_ PackedSet *cpus = NULL;
+        _cleanup_free_ PackedSet *cpus = NULL, *own_cpus = NULL;
         int r = state_read_set(field(entry, "cpus"), &cpus);
 
         if (r < 0)
                 return r;
-        return undo_note_start_mask(reader->undo, field_text(entry, "unit"), cpus, true);
+        r = state_read_set(field(entry, "own_cpus"), &own_cpus);
+        if (r < 0)
+                return r;
+        return start_masks_add(&reader->undo->start_masks,
+                               &(StartMask){ (char *) field_text(entry, "unit"), cpus, own_cpus, .retired = true });
 }
 
 static int read_registration(const Reader *reader, json_object *entry) {

@@ -68,6 +68,8 @@ static void write_units(Doc doc, const Undo *undo) {
                 doc_bytes(entry, "text", drop_in->text);
                 doc_packed(entry, "cpus", drop_in->cpus);
                 doc_packed(entry, "nodes", drop_in->nodes);
+                if (drop_in->own_cpus)
+                        doc_packed(entry, "own_cpus", drop_in->own_cpus);
         }
         FOREACH(mask, undo->start_masks) {
                 if (!mask->retired)
@@ -77,6 +79,8 @@ static void write_units(Doc doc, const Undo *undo) {
 
                 doc_bytes(entry, "unit", mask->unit);
                 doc_packed(entry, "cpus", mask->cpus);
+                if (mask->own_cpus)
+                        doc_packed(entry, "own_cpus", mask->own_cpus);
         }
         FOREACH(registration, undo->registrations) {
                 Doc entry = doc_object(registrations, NULL);

@@ -99,7 +99,6 @@ void undo_forget_steering(Undo *undo, const SteeringSetting *setting);
 /* A drop-in's original is its absence, so this comes before the file is written. */
 int undo_note_drop_in(Undo *undo, const DropIn *drop_in);
 void undo_forget_drop_in(Undo *undo, const char *unit);
-int undo_note_start_mask(Undo *undo, const char *unit, const PackedSet *cpus, bool retired);
 bool undo_has_retired_masks(const Undo *undo);
 /* For when PID 1 has reloaded, and the processes have been read since. */
 void undo_forget_retired_masks(Undo *undo);

@@ -151,7 +151,7 @@ static int find_own_placement(const Kernel *kernel, const Properties *properties
                                  (properties->policy > MPOL_DEFAULT ? OWN_NUMA_POLICY : 0) |
                                  (properties->policy == MPOL_DEFAULT ? OWN_DEFAULT_POLICY : 0) |
                                  (properties->exec.nodes ? OWN_NUMA_MASK : 0);
-        return 0;
+        return packed_copy(&settings->affinity, hidden ? merged.affinity : properties->exec.cpus);
 }
 
 int pid1_read_settings(sd_bus *bus, const Kernel *kernel, UnitSettings *settings) {

@@ -14,15 +14,16 @@ StartMaskRange start_masks_of(const StartMasks *masks, const char *unit) {
         return (StartMaskRange){ end > first ? &masks->items[first] : NULL, end - first };
 }
 
-int start_masks_add(StartMasks *masks, const char *unit, const PackedSet *cpus, bool retired) {
-        _cleanup_(start_mask_done) StartMask mask = { .unit = strdup(unit), .retired = retired };
-        size_t first = vector_bound(masks, unit, compare_start_mask);
+int start_masks_add(StartMasks *masks, const StartMask *values) {
+        _cleanup_(start_mask_done) StartMask mask = { .unit = strdup(values->unit), .retired = values->retired };
+        size_t first = vector_bound(masks, values->unit, compare_start_mask);
         StartMask *slot;
 
-        if (!mask.unit || packed_store(&mask.cpus, unpack(cpus)) < 0)
+        if (!mask.unit || packed_store(&mask.cpus, unpack(values->cpus)) < 0 ||
+            packed_copy(&mask.own_cpus, values->own_cpus) < 0)
                 return -ENOMEM;
         /* A unit's newest mask comes first, and the state file has the retired ones in that order. */
-        slot = vector_insert(masks, retired ? first + start_masks_of(masks, unit).n : first);
+        slot = vector_insert(masks, mask.retired ? first + start_masks_of(masks, mask.unit).n : first);
         if (!slot)
                 return -ENOMEM;
         *slot = TAKE_STRUCT(mask);
@@ -32,6 +33,7 @@ int start_masks_add(StartMasks *masks, const char *unit, const PackedSet *cpus, 
 void start_mask_done(StartMask *mask) {
         free(mask->unit);
         free(mask->cpus);
+        free(mask->own_cpus);
 }
 
 void start_masks_done(StartMasks *masks) {

@@ -8,7 +8,8 @@
 typedef struct StartMask {
         char *unit;
         PackedSet *cpus;
-        bool retired; /* The drop-in has changed, but PID 1 may not know yet. */
+        PackedSet *own_cpus; /* As in DropIn. */
+        bool retired;        /* The drop-in has changed, but PID 1 may not know yet. */
 } StartMask;
 
 typedef VECTOR(StartMask) StartMasks;
@@ -19,6 +20,7 @@ typedef struct StartMaskRange {
 } StartMaskRange;
 
 StartMaskRange start_masks_of(const StartMasks *masks, const char *unit);
-int start_masks_add(StartMasks *masks, const char *unit, const PackedSet *cpus, bool retired);
+/* Adds a copy. */
+int start_masks_add(StartMasks *masks, const StartMask *values);
 void start_mask_done(StartMask *mask);
 void start_masks_done(StartMasks *masks);

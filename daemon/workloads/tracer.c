@@ -142,6 +142,11 @@ static bool explains_start(const Trace *trace, const StartMask *mask, const Thre
                       : mask_shows_as(mask->cpus, thread->affinity, &trace->allowed);
 }
 
+/* The CPUs that the unit would have started with. */
+static Set original_of_start(const Tracer *tracer, const StartMask *mask) {
+        return packed_empty(mask->own_cpus) ? tracer->table->cpus.start : unpack(mask->own_cpus);
+}
+
 /* A unit that PID 1 has started under a drop-in of ours has our CPUs without a move. Returns 1 if it has. */
 static int adopt_start_mask(const Trace *trace, StartMaskRange masks, Thread *thread) {
         _cleanup_free_ PackedSet *original = NULL;
@@ -150,8 +155,11 @@ static int adopt_start_mask(const Trace *trace, StartMaskRange masks, Thread *th
         FOREACH(mask, masks) {
                 if (!explains_start(trace, mask, thread))
                         continue;
-                if (packed_store(&original, tracer->table->cpus.start) < 0 ||
-                    provenance_push(&thread->provenance, (Provenance){ .original = original, .given = mask->cpus },
+                if (packed_store(&original, original_of_start(tracer, mask)) < 0 ||
+                    provenance_push(&thread->provenance,
+                                    (Provenance){ .original = original,
+                                                  .given = mask->cpus,
+                                                  .doubtful = mask->own_cpus && packed_empty(mask->own_cpus) },
                                     &tracer->shared) < 0)
                         return -ENOMEM;
                 return 1;
@@ -335,11 +343,13 @@ static int hear_init(const Trace *trace, Thread *thread, Verdict *verdict) {
                 if (explains_start(trace, mask, thread)) {
                         note_given(mask->cpus, verdict);
                         started = true;
+                        verdict->disputed |= verdict->provenance && !set_equal(unpack(verdict->provenance->original),
+                                                                               original_of_start(tracer, mask));
                 }
 
         if (!verdict->provenance)
                 return started && !has_default ? leave_in_doubt(trace, thread) : 0;
-        verdict->disputed |= (started || has_default) && !packed_is(verdict->provenance->original, start);
+        verdict->disputed |= has_default && !packed_is(verdict->provenance->original, start);
         return 0;
 }
 

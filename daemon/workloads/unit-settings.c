@@ -33,6 +33,7 @@ void unit_settings_done(UnitSettings *settings) {
         free(settings->name);
         free(settings->id);
         free(settings->slice);
+        free(settings->affinity);
         cpuset_done(&settings->allowed);
         cpuset_done(&settings->at_startup);
         *settings = (UnitSettings){};
@@ -47,8 +48,8 @@ void unit_settings_list_done(UnitSettingsList *list) {
 bool unit_settings_equal(const UnitSettings *a, const UnitSettings *b) {
         return streq_ptr(a->id, b->id) && streq_ptr(a->slice, b->slice) && a->found == b->found &&
                a->transient == b->transient && a->cpuset_varies == b->cpuset_varies &&
-               a->has_last_word == b->has_last_word && a->own == b->own && cpuset_equal(&a->allowed, &b->allowed) &&
-               cpuset_equal(&a->at_startup, &b->at_startup);
+               a->has_last_word == b->has_last_word && a->own == b->own && packed_equal(a->affinity, b->affinity) &&
+               cpuset_equal(&a->allowed, &b->allowed) && cpuset_equal(&a->at_startup, &b->at_startup);
 }
 
 const char *own_placement_key(OwnPlacement own) {
@@ -86,6 +87,8 @@ int unit_settings_set_names(UnitSettings *settings, const char *id, const char *
 
         if (unit_is_template(settings->name) && unit_template(id, template))
                 id = template;
+        if (unit_is_template(settings->name) && packed_has(settings->affinity, PROBE_NUMBER))
+                free(TAKE_PTR(settings->affinity));
         settings->cpuset_varies = (!isempty(slice) && !unit_name_valid(slice)) ||
                                   (unit_is_template(settings->name) && shows_probe(settings, slice));
         if (replace_string(&settings->id, streq(id, settings->name) ? NULL : id) < 0)
@@ -168,6 +171,8 @@ static int merge_assignment(const char *key, const char *value, void *userdata) 
         if (strchr(value, '%') && !startswith(key, "NUMA"))
                 value = expand_specifiers(value, merge->id, expanded);
         merge_own_placement(merge, key, value);
+        if (streq(key, "CPUAffinity"))
+                return systemd_conf_merge_list(&settings->affinity, streq(value, "numa") ? "" : value);
         FOREACH_ARRAY(list, lists)
                 if (streq(key, list->key))
                         return systemd_conf_merge_list(list->field, value);

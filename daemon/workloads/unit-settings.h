@@ -27,11 +27,12 @@ typedef struct UnitSettings {
         char *id;    /* Its real name, where that is an alias. */
         char *slice; /* NULL for the root slice, and where `cpuset_varies`. */
         bool found, transient;
-        bool cpuset_varies; /* It cannot be told, as where a template's goes by the instance's name. */
-        bool has_last_word; /* A drop-in that sorts even after ours has one of our keys. */
-        OwnPlacement own;   /* Our drop-ins do not count. */
-        Cpuset allowed;     /* AllowedCPUs= and AllowedMemoryNodes= */
-        Cpuset at_startup;  /* Their twins for the boot and the shutdown. */
+        bool cpuset_varies;  /* It cannot be told, as where a template's goes by the instance's name. */
+        bool has_last_word;  /* A drop-in that sorts even after ours has one of our keys. */
+        OwnPlacement own;    /* Our drop-ins do not count. */
+        PackedSet *affinity; /* Its own CPUAffinity=, where that is a list. */
+        Cpuset allowed;      /* AllowedCPUs= and AllowedMemoryNodes= */
+        Cpuset at_startup;   /* Their twins for the boot and the shutdown. */
 } UnitSettings;
 
 typedef VECTOR(UnitSettings) UnitSettingsList;

@@ -177,3 +177,11 @@ def test_a_template_that_places_its_instances_by_name_gets_no_drop_in(programs, 
     host.write("etc/numatune.conf", f"[service w]\nunit = w@*.service\nnumactl = -N 1 -p 1\nforce = {force}")
     plan = programs.look(host.root, "plan")
     assert plan["services"][0]["unit"] == "w@.service" and plan["drop_ins"] == []
+
+
+def test_a_revert_admits_that_it_does_not_know_a_forced_units_own_cpus(programs, host):
+    host.write("etc/systemd/system/x.service", "[Service]\nCPUAffinity=numa\nNUMAMask=0")
+    host.write("etc/numatune.conf", "[service x]\nnumactl = -N 1 -p 1\nforce = unit-settings")
+    programs.oneshot(host.root)
+    pid = host.add_process("x", UNIT, allowed="4-7")
+    assert f"thread {pid} " in programs.oneshot(host.root, "--revert", status=1)

@@ -157,18 +157,22 @@ def test_a_thread_that_pins_itself_later_keeps_its_cpus_and_passes_them_on(progr
 @pytest.mark.parametrize("revert_while_narrow", [False, True])
 @pytest.mark.parametrize("release", ["6.1.0", "6.12.0"])
 def test_a_slice_narrows_and_widens(programs, host, processes, start, release, revert_while_narrow):
+    def limit_slice(wanted):
+        with programs.frozen(daemon):
+            processes.set_cpuset("/system.slice", wanted)
+
     host.set_release(release)
     main = processes.start("main", UNIT)
-    start(f"{FAST}[service x]\nnear = eth1")
+    daemon = start(f"{FAST}[service x]\nnear = eth1")
     processes.wait_until_on(NODE_1, main)
-    processes.set_cpuset("/system.slice", "0-5")
+    limit_slice("0-5")
     programs.ask("reload")
     if revert_while_narrow:
         programs.ask("revert")
         assert processes.affinity(main) == "0-5"
-        processes.set_cpuset("/system.slice", "")
+        limit_slice("")
     else:
-        processes.set_cpuset("/system.slice", "")
+        limit_slice("")
         processes.wait_until_on(NODE_1, main)
         programs.ask("revert")
     assert processes.affinity(main) == ALL
@@ -178,14 +182,17 @@ def test_a_narrowed_thread_is_followed_as_far_as_its_cpuset_allows(programs, hos
     host.set_release("6.12.0")
     host.fail_over("bond0", "eth1")
     main = processes.start("main", UNIT)
-    start(f"{FAST}[service x]\nnear = bond0")
+    daemon = start(f"{FAST}[service x]\nnear = bond0")
     processes.wait_until_on(NODE_1, main)
-    processes.set_cpuset("/system.slice", "0-5")
+    # The kernel changes a cpuset and its threads' masks under one lock.
+    with programs.frozen(daemon):
+        processes.set_cpuset("/system.slice", "0-5")
     for port, wanted in [("eth0", NODE_0), ("eth1", "4-5")]:
         host.fail_over("bond0", port)
         processes.wait_until_on(wanted, main)
     programs.wait_for_service("x", state="aligned", threads_pinned=0)
-    processes.set_cpuset("/system.slice", "")
+    with programs.frozen(daemon):
+        processes.set_cpuset("/system.slice", "")
     processes.wait_until_on(NODE_1, main)
     programs.ask("revert")
     assert processes.affinity(main) == ALL
@@ -253,6 +260,8 @@ def test_binding_is_withheld_from_a_node_without_huge_pages(programs, host, proc
     assert not (host.root / DROP_IN).exists()
     reload(f"{rule}force = hugepages")
     assert "NUMAPolicy=bind" in host.read(DROP_IN)
+    reload(f"{FAST}[service x]\ninterleave = all\n")
+    assert "NUMAPolicy=interleave" in host.read(DROP_IN)
 
 
 @pytest.fixture

@@ -228,7 +228,7 @@ def test_uneven_huge_pages_are_flagged_before_the_start(guest):
     pool = "/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages"
     guest.undo(f"echo 0 >{pool}")
     guest.write(pool, "8")
-    guest.start(example("postgresql"))
+    guest.start("[service redis-server]\nmembind = 1\n")
     assert "SIGBUS" in guest.sh("numatunectl plan")
     assert not guest.call("read", "/run/systemd/system/*/~numatune.conf")
 
