@@ -32,19 +32,22 @@ int offline_plan(const Inputs *inputs, PlanMemory *memory, Plan *plan) {
         return plan_make(inputs, memory, &(PlanRequest){ .cause = CAUSE_START }, plan);
 }
 
-static int read_usage(Workload *workload, const Kernel *kernel) {
+static int read_usage(Workload *workload, const Kernel *kernel, MemoryDepth depth) {
         _cleanup_(memory_usage_done) MemoryUsage usage = {};
-        _cleanup_(pids_done) Pids pids = {};
-        int r = workload_list_pids(workload, &pids);
+        const Process *oldest = workload_oldest_process(workload);
+        int r = depth == MEMORY_PAGES ? memory_usage_add_process(&usage, kernel, oldest->pid)
+                                      : memory_usage_peek_process(&usage, kernel, oldest->pid);
 
         if (r < 0)
                 return r;
-        FOREACH(pid, pids) {
-                r = memory_usage_add_process(&usage, kernel, *pid);
+        FOREACH(process, workload->processes) {
+                r = depth == MEMORY_PAGES && *process != oldest
+                            ? memory_usage_add_process(&usage, kernel, (*process)->pid)
+                            : 0;
                 if (r < 0)
                         return r;
         }
-        workload_take_usage(workload, &usage, kernel_now(kernel), 0);
+        workload_take_usage(workload, &usage, kernel_now(kernel));
         return 0;
 }
 
@@ -55,15 +58,17 @@ static bool needs_usage(const ServicePlan *service) {
 }
 
 /* Reads each workload's memory at most once after `since`. Returns 1 if it has read any. */
-static int read_needed_usage(Inputs *inputs, const Plan *plan, usec_t since) {
+static int read_needed_usage(Inputs *inputs, MemoryDepth depth, const Plan *plan, usec_t since) {
         bool any = false;
 
         FOREACH(service, plan->services) {
                 int r;
 
-                if (!needs_usage(service) || service->workload->usage_read_at >= since)
+                if (service->workload->processes.n == 0 || !needs_usage(service) ||
+                    service->workload->usage_read_at >= since)
                         continue;
-                r = read_usage(workloads_find(&inputs->workloads, service->workload->serial), inputs->host.kernel);
+                r = read_usage(workloads_find(&inputs->workloads, service->workload->serial), inputs->host.kernel,
+                               depth);
                 if (r < 0)
                         return r;
                 any = true;
@@ -71,7 +76,7 @@ static int read_needed_usage(Inputs *inputs, const Plan *plan, usec_t since) {
         return any;
 }
 
-static int refresh_and_plan(Inputs *inputs, PlanMemory *memory, Plan *plan, usec_t since) {
+static int refresh_and_plan(Inputs *inputs, MemoryDepth depth, PlanMemory *memory, Plan *plan, usec_t since) {
         int r = offline_refresh(inputs);
 
         if (r < 0)
@@ -80,7 +85,7 @@ static int refresh_and_plan(Inputs *inputs, PlanMemory *memory, Plan *plan, usec
                 r = offline_plan(inputs, memory, plan);
                 if (r < 0)
                         return r;
-                r = read_needed_usage(inputs, plan, since);
+                r = read_needed_usage(inputs, depth, plan, since);
         } while (r > 0);
         return r;
 }
@@ -92,7 +97,7 @@ static bool is_measuring(const Plan *plan) {
         return false;
 }
 
-int offline_measure_and_plan(Inputs *inputs, PlanMemory *memory, Plan *plan) {
+int offline_measure_and_plan(Inputs *inputs, MemoryDepth depth, PlanMemory *memory, Plan *plan) {
         Host *host = &inputs->host;
         usec_t start = kernel_now(host->kernel);
         int r;
@@ -106,11 +111,11 @@ int offline_measure_and_plan(Inputs *inputs, PlanMemory *memory, Plan *plan) {
                 return r;
 
         inputs_mark(inputs, STALE_DEVICES | STALE_PROCESSES | STALE_MEASUREMENTS);
-        r = refresh_and_plan(inputs, memory, plan, start);
+        r = refresh_and_plan(inputs, depth, memory, plan, start);
         if (r < 0 || !is_measuring(plan))
                 return r;
 
         usleep(MEASURING_TIME);
         inputs_mark(inputs, STALE_MEASUREMENTS);
-        return refresh_and_plan(inputs, memory, plan, start);
+        return refresh_and_plan(inputs, depth, memory, plan, start);
 }

@@ -82,23 +82,25 @@ int source_list_mistakes(const Status *status, Strings *ret) {
         return 0;
 }
 
-static int build_without_daemon(Inputs *inputs, StatusDetail detail, const Status **ret) {
+static int build_without_daemon(Inputs *inputs, StatusDetail detail, MemoryDepth depth, const Status **ret) {
         _cleanup_(plan_memory_done) PlanMemory memory = {};
         _cleanup_(plan_done) Plan plan = {};
-        int r = offline_measure_and_plan(inputs, &memory, &plan);
+        /* A tree's files have no page tables behind them. */
+        int r = offline_measure_and_plan(inputs, isempty(kernel_root(inputs->host.kernel)) ? depth : MEMORY_PAGES,
+                                         &memory, &plan);
 
         if (r < 0)
                 return r;
         return status_build(inputs, &memory, &plan, &(DaemonStatus){ MODE_NO_DAEMON }, detail, ret);
 }
 
-int source_build(Ctl *ctl, StatusDetail detail) {
+static int build(Ctl *ctl, StatusDetail detail, MemoryDepth depth) {
         int r = source_open_inputs(ctl);
 
         if (r < 0)
                 return r;
         drop_status(ctl);
-        r = build_without_daemon(ctl->inputs, detail, &ctl->status);
+        r = build_without_daemon(ctl->inputs, detail, depth, &ctl->status);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the host");
         if (ctl->json && status_to_json(ctl->status, detail, &ctl->document) < 0)
@@ -106,11 +108,23 @@ int source_build(Ctl *ctl, StatusDetail detail) {
         return 0;
 }
 
-int source_fetch(Ctl *ctl, StatusDetail detail) {
+static int fetch(Ctl *ctl, StatusDetail detail, MemoryDepth depth) {
         if (!ctl->config && client_find_daemon(ctl))
                 return ask_daemon(ctl, detail);
         if (!ctl->config && !ctl->root && !ctl->inputs && client_daemon_is_running())
                 log_notice("numad-tune is running, but cannot be reached on the system bus; this is the host as seen "
                            "without it.");
-        return source_build(ctl, detail);
+        return build(ctl, detail, depth);
+}
+
+int source_fetch(Ctl *ctl, StatusDetail detail) {
+        return fetch(ctl, detail, MEMORY_POLICIES);
+}
+
+int source_examine(Ctl *ctl, StatusDetail detail) {
+        return fetch(ctl, detail, MEMORY_PAGES);
+}
+
+int source_build(Ctl *ctl, StatusDetail detail) {
+        return build(ctl, detail, MEMORY_PAGES);
 }

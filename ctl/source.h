@@ -6,8 +6,10 @@
 #include "ctl.h"
 #include "host/host.h"
 
-/* Both fill in ctl->status and ctl->document, and may be called again for newer ones. The second asks no daemon. */
+/* These fill in ctl->status and ctl->document. The first may be called again for newer ones. The others are for a verb
+ * that is run once, because by themselves they walk the services' page tables. The last asks no daemon. */
 int source_fetch(Ctl *ctl, StatusDetail detail);
+int source_examine(Ctl *ctl, StatusDetail detail);
 int source_build(Ctl *ctl, StatusDetail detail);
 void source_done(Ctl *ctl);
 

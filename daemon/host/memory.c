@@ -13,7 +13,8 @@ static int read_meminfo(const Kernel *kernel, const char *folder, NodeMemory *me
                 return r;
         memory->total = text_value(text, "MemTotal:") * KIB;
         memory->free = text_value(text, "MemFree:") * KIB;
-        memory->available = memory->free + text_value(text, "Inactive(file):") * KIB;
+        memory->idle_cache = text_value(text, "Inactive(file):") * KIB;
+        memory->active_cache = text_value(text, "Active(file):") * KIB;
         return 0;
 }
 

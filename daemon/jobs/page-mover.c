@@ -12,23 +12,18 @@
 /* After this much, the nodes' free memory is looked at again. */
 #define BYTES_PER_PLAN (256 * MIB)
 
-typedef struct ProcessIdentity {
-        pid_t pid;
-        uint64_t start;
-} ProcessIdentity;
-
 typedef struct MoveJob {
         Job job;
         uint64_t serial, bytes;
         VECTOR(ProcessIdentity) processes;
         PageTransfer transfer;
+        usec_t patience; /* between two steps */
         int error;
 } MoveJob;
 
 static void run(Job *job) {
         MoveJob *own = (MoveJob *) job;
 
-        own->transfer.started = kernel_now(job->kernel);
         FOREACH(process, own->processes) {
                 int r = process_move_pages(job->kernel, process->pid, process->start, &own->transfer);
 
@@ -58,6 +53,10 @@ static void conclude(PageMover *mover, int error) {
         PageMoveResult result = { job->transfer.moved_bytes, job->job.cancelled ? -ECANCELED : error };
 
         tell(context, job, &result);
+        /* A move ends with a look at what it has achieved, or every later decision would go by the old places. */
+        if (result.moved_bytes >= PAGES_WORTH_MOVING)
+                FOREACH(process, job->processes)
+                        walks_forget(context->walks, process->pid);
         context->history->pages_moved += result.moved_bytes / (uint64_t) getpagesize();
         plan_commit_pages_ended(context->memory, job->serial, &result, kernel_now(job->job.kernel));
         inputs_mark(context->inputs, STALE_MEASUREMENTS);
@@ -76,17 +75,31 @@ static int finish(Job *job, void *userdata) {
 }
 
 static void free_job(Job *job) {
-        vector_done(&((MoveJob *) job)->processes);
-        free(job);
+        MoveJob *own = (MoveJob *) job;
+
+        vector_done(&own->processes);
+        policies_done(&own->transfer.ours);
+        free(own);
 }
 
 static const JobType move_job = { run, finish, free_job };
 
-static int list_processes(MoveJob *job, const PageMove *move) {
+static int describe_move(MoveJob *job, const PageMove *move, const PlanMemory *memory) {
+        const ServicePlan *service = move->service;
+
+        job->serial = service->workload->serial;
+        job->bytes = move->bytes;
+        /* The walk with which each process begins is one step, however long it takes. */
+        job->patience = STUCK_AFTER + 2 * service->workload->usage.cost;
+        job->transfer = (PageTransfer){
+                .sources = unpack(service->page_sources),
+                .nodes = unpack(service->page_nodes),
+                .cancelled = &job->job.cancelled,
+        };
         FOREACH(process, move->processes)
                 if (vector_append(&job->processes, ((ProcessIdentity){ (*process)->pid, (*process)->start })) < 0)
                         return -ENOMEM;
-        return 0;
+        return policies_add_all(&job->transfer.ours, &memory_of_workload(memory, job->serial)->pages.policies);
 }
 
 static int start(PageMover *mover, const PageMove *move) {
@@ -95,10 +108,7 @@ static int start(PageMover *mover, const PageMove *move) {
 
         if (!job)
                 return -ENOMEM;
-        job->serial = move->service->workload->serial;
-        job->bytes = move->bytes;
-        job->transfer = (PageTransfer){ unpack(move->service->page_nodes), &job->job.cancelled };
-        r = list_processes(job, move);
+        r = describe_move(job, move, mover->context->memory);
         if (r >= 0)
                 r = job_start(mover->context->queue, &job->job, &move_job, mover);
         if (r < 0) {
@@ -124,7 +134,8 @@ static bool is_stuck(const PageMover *mover, const PageMove *move) {
 static bool is_wanted(const MoveJob *job, const Plan *plan) {
         FOREACH(move, plan->page_moves)
                 if (move->service->workload->serial == job->serial &&
-                    packed_is(move->service->page_nodes, &job->transfer.nodes))
+                    packed_is(move->service->page_nodes, &job->transfer.nodes) &&
+                    packed_is(move->service->page_sources, &job->transfer.sources))
                         return true;
         return false;
 }
@@ -177,7 +188,7 @@ void page_mover_tend(PageMover *mover) {
 }
 
 usec_t page_mover_deadline(const PageMover *mover) {
-        return mover->current ? mover->progressed_at + STUCK_AFTER : 0;
+        return mover->current ? mover->progressed_at + ((MoveJob *) mover->current)->patience : 0;
 }
 
 uint64_t page_mover_progress(const PageMover *mover, uint64_t *ret_bytes) {

@@ -29,13 +29,15 @@ size_t jobs_count_timely(const Jobs *jobs) {
 int workers_init(Workers *workers, Inputs *inputs, PlanMemory *memory, History *history) {
         const JobContext *context = &workers->context;
 
-        *workers = (Workers){ { NULL, inputs, memory, history },
-                              { context },
-                              { context },
-                              { context },
-                              { context },
-                              { context },
-                              { context } };
+        *workers = (Workers){
+                .context = { NULL, inputs, memory, history, &workers->walks },
+                .queries.context = context,
+                .memory_reader.context = context,
+                .page_mover.context = context,
+                .script_runner.context = context,
+                .steering_writer.context = context,
+                .unit_reader.context = context,
+        };
         return job_queue_new(inputs->host.kernel, &workers->context.queue);
 }
 
@@ -53,6 +55,7 @@ void workers_done(Workers *workers) {
         vector_done(&workers->memory_reader.wishes);
         vector_done(&workers->memory_reader.running);
         vector_done(&workers->page_mover.stuck);
+        walks_done(&workers->walks);
         workers->context.queue = job_queue_free(workers->context.queue);
 }
 

@@ -5,6 +5,7 @@
 
 #include "apply/history.h"
 #include "jobs/queue.h"
+#include "workloads/walks.h"
 
 /* Where results go. */
 typedef struct JobContext {
@@ -12,6 +13,7 @@ typedef struct JobContext {
         Inputs *inputs;
         PlanMemory *memory;
         History *history;
+        Walks *walks;
 } JobContext;
 
 typedef VECTOR(Job *) Jobs;
@@ -76,6 +78,7 @@ typedef struct SteeringWriter {
 
 typedef struct Workers {
         JobContext context;
+        Walks walks;
         QueryRunner queries;
         MemoryReader memory_reader;
         PageMover page_mover;

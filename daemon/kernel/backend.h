@@ -48,6 +48,8 @@ typedef struct Backend {
         /* The running kernel makes its callers wait by itself, so only a tree has these. */
         void (*await_network_lock)(const Kernel *kernel);
         void (*await_memory_lock)(const Kernel *kernel, pid_t pid);
+        /* Nor does a tree's file cost what page tables do. */
+        int (*adjust_walk_cost)(const Kernel *kernel, pid_t pid, usec_t *cost);
 } Backend;
 
 struct Kernel {
@@ -65,6 +67,16 @@ extern const Backend live_backend, tree_backend;
 static inline int fact_from_result(int r) {
         return r >= 0 ? FACT_FOUND : is_shortage(r) ? r : FACT_ABSENT;
 }
+
+static inline void await_memory_lock(const Kernel *kernel, pid_t pid) {
+        if (kernel->backend->await_memory_lock)
+                kernel->backend->await_memory_lock(kernel, pid);
+}
+
+/* As process_read_memory(), but with plain -errno and no cost. */
+int process_load_memory(const Kernel *kernel, pid_t pid, ProcessMemory *ret);
+/* The bytes of a mapping that the transfer would move. */
+uint64_t transfer_bytes_of(const PageTransfer *transfer, const Mapping *mapping, const ProcessMemory *memory);
 
 int write_all(int fd, const char *text, size_t size);
 /* Gives an existing file this text. */

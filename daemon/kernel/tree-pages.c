@@ -6,6 +6,7 @@
 
 typedef struct Mover {
         PageTransfer *transfer;
+        const ProcessMemory *memory;
         uint64_t room[NODES_MAX]; /* bytes that each of the transfer's nodes can still take */
         int node;                 /* The last mapping went here. */
         uint64_t moved_bytes;
@@ -39,7 +40,7 @@ static int take_room(Mover *mover, uint64_t bytes) {
         return -ENOMEM;
 }
 
-/* Writes the line anew, with the counts of other nodes added to that of the mover's. */
+/* Writes the line anew, with the counts of the nodes that are left added to that of the mover's. */
 static int write_moved(const Mover *mover, const char *line, Mapping mapping, Strings *lines) {
         const char *first = strstr(mapping.counts, " N"), *rest = first;
         uint64_t pages[NODES_MAX] = {}, bytes;
@@ -48,10 +49,10 @@ static int write_moved(const Mover *mover, const char *line, Mapping mapping, St
 
         assert(first);
         while (mapping_next_node(&mapping, &node, &bytes)) {
-                pages[set_has(&mover->transfer->nodes, node) ? node : mover->node] += bytes / mapping.page_size;
+                pages[set_has(&mover->transfer->sources, node) ? mover->node : node] += bytes / mapping.page_size;
                 rest = strchrnul(mapping.counts, ' ');
         }
-        SET_FOREACH(id, &mover->transfer->nodes)
+        for (int id = 0; id < NODES_MAX; id++)
                 if (pages[id] > 0)
                         APPEND(counts, " N%d=%ju", id, (uintmax_t) pages[id]);
         return strings_addf(lines, "%.*s%s%s", (int) (first - line), line, counts, rest);
@@ -60,7 +61,7 @@ static int write_moved(const Mover *mover, const char *line, Mapping mapping, St
 static int move_line(Mover *mover, const char *line, Strings *lines) {
         Mapping mapping;
         uint64_t bytes =
-                mapping_parse(line, &mapping) < 0 ? 0 : mapping_bytes_to_move(&mapping, &mover->transfer->nodes);
+                mapping_parse(line, &mapping) < 0 ? 0 : transfer_bytes_of(mover->transfer, &mapping, mover->memory);
         int r;
 
         mover->transfer->steps++;
@@ -92,13 +93,9 @@ static int write_lines(const Kernel *kernel, const char *path, const Strings *li
 /* What has moved before a failure stays moved. */
 static int move_file(const Kernel *kernel, const char *path, Mover *mover) {
         _cleanup_(strings_done) Strings lines = {};
-        _cleanup_free_ char *text = NULL;
         int r, outcome = 0;
 
-        r = kernel_load_file(kernel, &text, "%s", path);
-        if (r < 0)
-                return r;
-        LINE_FOREACH(line, text) {
+        LINE_FOREACH(line, mover->memory->numa_maps) {
                 if (outcome >= 0)
                         outcome = move_line(mover, line, &lines);
                 if (outcome < 0 && strings_add(&lines, line) < 0)
@@ -115,7 +112,9 @@ static int move_file(const Kernel *kernel, const char *path, Mover *mover) {
 }
 
 int tree_move_pages(const Kernel *kernel, pid_t pid, uint64_t start, PageTransfer *transfer) {
-        Mover mover = { .transfer = transfer, .node = -1 };
+        _cleanup_(process_memory_done) ProcessMemory memory = {};
+        Mover mover = { .transfer = transfer, .memory = &memory, .node = -1 };
+        long refusal = 0;
         ProcessStat stat;
         char path[64];
         int r;
@@ -125,6 +124,15 @@ int tree_move_pages(const Kernel *kernel, pid_t pid, uint64_t start, PageTransfe
                 return r;
         if (r == FACT_ABSENT || stat.start != start)
                 return -ESRCH;
+
+        r = process_load_memory(kernel, pid, &memory);
+        if (r < 0)
+                return r;
+        r = kernel_read_number(kernel, &refusal, "proc/%d/refuse-pages", pid);
+        if (r < 0)
+                return r;
+        if (refusal > 0 && refusal <= ERRNO_MAX)
+                return (int) -refusal;
 
         r = read_room(kernel, &mover);
         if (r < 0)

@@ -7,7 +7,9 @@
  * remembers it. A file `refuse` beside `status` holds the number of an error to fail with.
  *
  * Pages. A move rewrites the N<node>= counts in proc/PID/numa_maps, for the mappings that a real move
- * would take. It fails with ENOMEM where the nodes' MemFree is too small.
+ * would take. It fails with ENOMEM where the nodes' MemFree is too small, and with the error whose number
+ * is in proc/PID/refuse-pages. proc/PID/walk-cost says for how many microseconds a reading of numa_maps
+ * counts. Without it, that is the time that it took, or nothing while the clock is stopped.
  *
  * Events. If proc/events is a FIFO, it carries one event a line. Any other line counts as a loss.
  *
@@ -84,6 +86,15 @@ static void tree_await_memory_lock(const Kernel *kernel, pid_t pid) {
         char path[64];
 
         wait_while_exists(kernel, FORMAT(path, "proc/%d/blocked", pid));
+}
+
+static int tree_adjust_walk_cost(const Kernel *kernel, pid_t pid, usec_t *cost) {
+        long stated = 0;
+        int r = kernel_read_number(kernel, &stated, "proc/%d/walk-cost", pid);
+
+        if (r == FACT_FOUND || kernel->stopped_clock != CLOCK_RUNNING)
+                *cost = MIN((usec_t) stated, USEC_PER_HOUR);
+        return r;
 }
 
 static void await_filesystem(const Kernel *kernel, const char *path) {
@@ -174,4 +185,5 @@ const Backend tree_backend = {
         .read_connections = tree_read_connections,
         .await_network_lock = tree_await_network_lock,
         .await_memory_lock = tree_await_memory_lock,
+        .adjust_walk_cost = tree_adjust_walk_cost,
 };

@@ -4,6 +4,8 @@
 
 #include "kernel/backend.h"
 
+#define ERRNO_MAX 4095
+
 int tree_get_affinity(const Kernel *kernel, pid_t pid, pid_t tid, Set *ret);
 int tree_set_affinity(const Kernel *kernel, pid_t pid, pid_t tid, const Set *cpus);
 

@@ -177,6 +177,13 @@ static int commit_service(const Commit *commit, const ServicePlan *service) {
         /* A plan that only waits for an answer leaves the pages' clock running. */
         if (commit->plan->waits_for_answers || unit_is_pending(service->workload->unit_facts))
                 return 0;
+        if (service->policy != POLICY_DEFAULT && !service->policy_withheld &&
+            policies_add(&pages->policies, service->policy, service->policy_nodes) < 0)
+                return -ENOMEM;
+
+        /* A look has found nothing left to move. */
+        if (pages->due > 0 && service->pages_due == 0)
+                pages->error = 0;
         pages->due = service->pages_due;
         if (packed_equal(pages->nodes, service->page_nodes))
                 return 0;
@@ -219,6 +226,7 @@ void plan_commit_pages_started(PlanMemory *memory, const PageMove *move) {
         workload->pages.moving = true;
         workload->pages.moved_bytes = 0;
         workload->pages.total_bytes = move->bytes;
+        workload->pages.rest = usage_rest(move->service->workload);
 }
 
 void plan_commit_pages_ended(PlanMemory *memory, uint64_t serial, const PageMoveResult *result, usec_t time) {
@@ -236,8 +244,10 @@ void plan_commit_pages_ended(PlanMemory *memory, uint64_t serial, const PageMove
 
         /* Pages that were busy may move at a second try. Those shared since a fork never will. */
         pages->error = result->error;
-        if (result->error < 0)
-                pages->due = time + PAGES_RETRY_AFTER;
+        if (page_error_is_final(result->error))
+                pages->due = 0;
+        else if (result->error < 0)
+                pages->due = time + MAX(PAGES_RETRY_AFTER, pages->rest);
         else
                 pages->due =
                         result->moved_bytes >= PAGES_WORTH_MOVING && ++pages->attempts < PAGES_ATTEMPTS_MAX ? time : 0;

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The guards that go by where a service's pages are. */
 
+#include <inttypes.h>
+
 #include "plan/guards.h"
+#include "plan/holds.h"
 #include "plan/pages.h"
 
 #define LARGE_MEMORY (64 * MIB)
@@ -10,56 +13,117 @@
 /* Filling a node to the brim would only start reclaim there. */
 #define USABLE_SHARE_OF_FREE 0.9
 
-Admission guard_stuck_memory(const Planner *planner, ServicePlan *service, Set current_cpus) {
+static double mean_distance(const Topology *topology, const Set *from, int to) {
+        double sum = 0;
+
+        SET_FOREACH(node, from)
+                sum += topology_distance(topology, node, to);
+        return sum / MAX(set_count(*from), 1);
+}
+
+/* Whether moving the threads would leave much behind. What they come nearer to is set against what they go further
+ * from, so memory that is interleaved over both ends, or is as far from one as from the other, counts for nothing. */
+static bool leaves_memory_behind(const Planner *planner, const ServicePlan *service, const Set *current,
+                                 const Set *target, HeldMemory *ret) {
+        double loss = 0, gain = 0, total = 0;
+
+        FOREACH(part, service->workload->usage.parts) {
+                Hold hold = find_hold(planner, service, part);
+                double further = mean_distance(planner->topology, target, part->node) -
+                                 mean_distance(planner->topology, current, part->node);
+
+                total += (double) part->bytes;
+                if (hold == HOLD_NONE)
+                        continue;
+                if (further < 0)
+                        gain -= further * (double) part->bytes;
+                /* Memory that the rule itself puts elsewhere is there on purpose. */
+                else if (further > 0 && !set_has(target, part->node) &&
+                         !packed_has(service->policy_nodes, part->node)) {
+                        loss += further * (double) part->bytes;
+                        held_memory_add(ret, part, hold);
+                }
+        }
+        return loss > gain && (double) ret->bytes * (1 - gain / loss) >= MAX((double) LARGE_MEMORY, total / 4);
+}
+
+/* A resting process's last walk stands in for a new one, unless it says too little about what is there now. */
+static bool has_outgrown_usage(const Workload *workload) {
+        const MemoryUsage *usage = &workload->usage;
+
+        return usage->outdated_until > 0 &&
+               workload->footprint > usage->footprint + MAX(LARGE_MEMORY, usage->footprint / 4);
+}
+
+static void wait_for_usage(const Planner *planner, ServicePlan *service) {
         const Workload *workload = service->workload;
-        Set target = topology_nodes_of_cpus(planner->topology, unpack(service->choice.cpus));
-        /* Memory that the rule itself puts elsewhere is there on purpose. */
-        Set left = set_minus(topology_nodes_of_cpus(planner->topology, current_cpus),
-                             set_or(target, unpack(service->policy_nodes)));
-        uint64_t behind = 0, ahead = 0, total = 0;
-        usec_t age = usage_age(planner, service);
 
-        if (workload->footprint < LARGE_MEMORY || set_empty(left) || is_forced(service, GUARD_MEMORY_STUCK))
-                return ADMITTED;
-
-        FOREACH(usage, workload->usage.nodes) {
-                total += usage->movable + usage->stuck;
-                behind += set_has(&left, usage->node) ? usage->stuck : 0;
-                ahead += set_has(&target, usage->node) ? usage->stuck : 0;
-        }
-        if (age < USAGE_TRUSTED_TO_REFUSE && behind >= LARGE_MEMORY && behind >= total / 4 && behind > ahead) {
-                service->state = SERVICE_REFUSED;
-                reason_set(&service->reason, "memory-stuck",
-                           "%s of its memory on node %.60s is bound, shared, huge or pinned, and cannot follow (force "
-                           "= memory-stuck overrides)",
-                           FORMAT_BYTES(behind), SET_LIST(left));
-                return HELD_BACK;
-        }
-        /* A plan that moves nothing need not be as sure. */
-        if (age < (planner->plan->request.writes & WRITES_THREADS ? USAGE_TRUSTED_TO_ADMIT : USAGE_TRUSTED_TO_REFUSE))
-                return ADMITTED;
-
-        need_usage(service, USAGE_FOR_STATE);
         service->state = SERVICE_MEASURING;
         reason_set(&service->reason, "measuring", "checking that its memory can follow");
+        if (has_outgrown_usage(workload) && planner->plan->time < workload->usage.outdated_until) {
+                APPEND(service->reason.text, "; it has grown since the last look, and the next is due in %" PRIu64 " s",
+                       DIV_ROUND_UP(workload->usage.outdated_until - planner->plan->time, USEC_PER_SEC));
+                plan_again_by(planner->plan, workload->usage.outdated_until);
+                return;
+        }
+
+        need_usage(service, USAGE_FOR_STATE);
         if (workload->blocked_by > 0)
                 APPEND(service->reason.text, "; process %d is blocked in the kernel, or very large",
                        workload->blocked_by);
+}
+
+Admission guard_stuck_memory(const Planner *planner, ServicePlan *service, Set current_cpus) {
+        const Workload *workload = service->workload;
+        Set target = topology_nodes_of_cpus(planner->topology, unpack(service->choice.cpus));
+        Set current = topology_nodes_of_cpus(planner->topology, current_cpus);
+        usec_t age = usage_age(planner, service), trusted_for = MAX(USAGE_TRUSTED_TO_REFUSE, usage_rest(workload));
+        HeldMemory behind = {};
+
+        if (workload->footprint < LARGE_MEMORY || set_within(current, set_or(target, unpack(service->policy_nodes))) ||
+            is_forced(service, GUARD_MEMORY_STUCK))
+                return ADMITTED;
+
+        if (age < trusted_for && leaves_memory_behind(planner, service, &current, &target, &behind)) {
+                service->state = SERVICE_REFUSED;
+                reason_set(&service->reason, "memory-stuck",
+                           "%s of its memory on node %.60s cannot follow, because it is %s (force = memory-stuck "
+                           "overrides)",
+                           FORMAT_BYTES(behind.bytes), SET_LIST(behind.nodes), FORMAT_HOLDS(&behind));
+                return HELD_BACK;
+        }
+        /* A plan that moves threads has to be surer than one that does not. */
+        if (planner->plan->request.writes & WRITES_THREADS)
+                trusted_for = USAGE_TRUSTED_TO_ADMIT;
+        if (age < trusted_for && !has_outgrown_usage(workload))
+                return ADMITTED;
+        wait_for_usage(planner, service);
         return HELD_BACK;
 }
 
 int guard_memory_fit(const Planner *planner, ServicePlan *service, const Set *nodes, uint64_t bytes) {
-        uint64_t room = 0;
+        uint64_t unused = 0, idle_cache = 0, active_cache = 0;
+        char cache[128] = "";
         int r;
 
         FOREACH(memory, planner->inputs->host.memory)
-                room += set_has(nodes, memory->node) ? memory->available : 0;
-        if ((double) bytes <= (double) room * USABLE_SHARE_OF_FREE || is_forced(service, GUARD_MEMORY_FIT))
+                if (set_has(nodes, memory->node)) {
+                        unused += memory->free;
+                        idle_cache += memory->idle_cache;
+                        active_cache += memory->active_cache;
+                }
+        if ((double) bytes <= (double) (unused + idle_cache) * USABLE_SHARE_OF_FREE ||
+            is_forced(service, GUARD_MEMORY_FIT))
                 return ADMITTED;
 
+        if (idle_cache > 0)
+                APPEND(cache, " and %s of idle cache", FORMAT_BYTES(idle_cache));
+        if (active_cache > 0)
+                APPEND(cache, "; moving it would push out some of the %s of cache in use there",
+                       FORMAT_BYTES(active_cache));
         r = service_warn(
                 service, "memory-fit",
-                "%s of its memory is not moved, because node %.60s has only %s free (force = memory-fit overrides)",
-                FORMAT_BYTES(bytes), SET_LIST(*nodes), FORMAT_BYTES(room));
+                "%s of its memory is not moved, because node %.60s has only %s free%s (force = memory-fit overrides)",
+                FORMAT_BYTES(bytes), SET_LIST(*nodes), FORMAT_BYTES(unused), cache);
         return r < 0 ? r : HELD_BACK;
 }

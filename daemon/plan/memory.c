@@ -19,13 +19,18 @@ static void device_memory_done(DeviceMemory *device) {
         free(device->cpus);
 }
 
+static void workload_memory_done(WorkloadMemory *workload) {
+        free(workload->pages.nodes);
+        policies_done(&workload->pages.policies);
+}
+
 void plan_memory_done(PlanMemory *memory) {
         FOREACH(irq, memory->irqs)
                 irq_memory_done(irq);
         FOREACH(device, memory->devices)
                 device_memory_done(device);
         FOREACH(workload, memory->workloads)
-                free(workload->pages.nodes);
+                workload_memory_done(workload);
         vector_done(&memory->irqs);
         vector_done(&memory->devices);
         vector_done(&memory->workloads);
@@ -82,6 +87,13 @@ int plan_memory_rehearse(const PlanMemory *memory, PlanMemory *ret) {
 
                 if (!slot || copy_device(device, slot) < 0)
                         return -ENOMEM;
+        }
+        FOREACH(workload, memory->workloads) {
+                WorkloadMemory *slot = vector_push(&copy.workloads);
+
+                if (!slot || policies_add_all(&slot->pages.policies, &workload->pages.policies) < 0)
+                        return -ENOMEM;
+                slot->serial = workload->serial;
         }
         *ret = TAKE_STRUCT(copy);
         return 0;
@@ -159,7 +171,7 @@ static int follow_workloads(PlanMemory *memory, const Workloads *workloads) {
                 if (kept < workloads->all.n && workloads->all.items[kept]->serial == known->serial)
                         memory->workloads.items[kept++] = *known;
                 else
-                        free(known->pages.nodes);
+                        workload_memory_done(known);
         memory->workloads.n = kept;
 
         for (size_t i = kept; i < workloads->all.n; i++)
@@ -267,6 +279,9 @@ void plan_memory_retry(PlanMemory *memory) {
         FOREACH(irq, memory->irqs)
                 if (!irq_is_contested(irq))
                         irq->retry_at = 0;
+        FOREACH(workload, memory->workloads)
+                if (page_error_is_final(workload->pages.error) && workload->pages.due == 0)
+                        workload->pages.due = workload->pages.moved_at + workload->pages.rest;
 }
 
 int plan_memory_save(const PlanMemory *memory, Undo *undo) {

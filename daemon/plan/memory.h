@@ -52,6 +52,9 @@ typedef struct PageMemory {
         PackedSet *nodes; /* Where they should be. */
         usec_t due;       /* When to look at them next, or 0. */
         usec_t moved_at;  /* When the last move ended. */
+        usec_t rest;      /* How long to wait at least before a move that failed is tried again. */
+        /* Those that its rule has asked for. A process that started under one keeps it through a failover. */
+        Policies policies;
         bool moving;
         uint64_t moved_bytes, total_bytes; /* Of the move under way, or the last one. */
         unsigned attempts;

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/pages.h"
 #include "plan/guards.h"
+#include "plan/holds.h"
+#include "workloads/walks.h"
 
 /* So that a flapping link does not shuttle pages. */
 #define SETTLING_TIME (10 * USEC_PER_SEC)
 #define FIGURES_GOOD_FOR USEC_PER_MINUTE
-/* A reading walks the process's page tables, so one that nothing calls for waits this many times its cost. */
-#define REST_PER_READING 1000
+/* A service for which there is no room may shrink until it fits. */
+#define CROWDED_USAGE_GOOD_FOR (5 * USEC_PER_MINUTE)
 
 static const PageMemory *pages_of(const Planner *planner, const ServicePlan *service) {
         return &memory_of_workload(planner->memory, service->workload->serial)->pages;
@@ -18,30 +20,84 @@ usec_t usage_age(const Planner *planner, const ServicePlan *service) {
         return workload_usage_age(service->workload, planner->plan->time);
 }
 
+usec_t usage_rest(const Workload *workload) {
+        return workload->usage.cost * REST_PER_WALK;
+}
+
 void need_usage(ServicePlan *service, UsageNeed need) {
         service->usage_need = MAX(service->usage_need, need);
 }
 
-static Set choose_nodes(const Planner *planner, const ServicePlan *service) {
-        const Topology *topology = planner->topology;
-        Set nodes =
-                service->policy > POLICY_LOCAL
-                        ? unpack(service->policy_nodes)
-                        : nodes_with_memory(topology, topology_nodes_of_cpus(topology, unpack(service->choice.cpus)));
+/* Pages go from `sources` to `nodes`. */
+typedef struct Route {
+        Set sources, nodes;
+} Route;
 
-        if (!settings_move_memory(&service->workload->settings) || memory_policy_interleaves(service->policy) ||
-            set_within(topology->memory_nodes, nodes))
-                return (Set){};
-        return nodes;
+static Set home_nodes(const Planner *planner, const ServicePlan *service) {
+        const Topology *topology = planner->topology;
+
+        if (service->policy > POLICY_LOCAL)
+                return unpack(service->policy_nodes);
+        return nodes_with_memory(topology, topology_nodes_of_cpus(topology, unpack(service->choice.cpus)));
 }
 
-static uint64_t count_remote_bytes(const Planner *planner, const ServicePlan *service, const Set *nodes) {
+/* Returns whether any pages could have to move. Only a policy can name a node without CPUs, and it then wants the
+ * pages there. What else is on such a node, the kernel has demoted or the program has put there. */
+static bool choose_route(const Planner *planner, const ServicePlan *service, const Set *home, Route *ret) {
+        const Topology *topology = planner->topology;
+        Set with_cpus = topology_nodes_of_cpus(topology, topology->online);
+
+        ret->sources = set_minus(set_and(topology->memory_nodes, with_cpus), *home);
+        ret->nodes = service->policy > POLICY_LOCAL ? *home : set_and(*home, with_cpus);
+        if (service->choice.nodes)
+                ret->nodes = set_and(ret->nodes, unpack(service->choice.nodes));
+        return settings_move_memory(&service->workload->settings) && !memory_policy_interleaves(service->policy) &&
+               !set_empty(ret->sources) && !set_empty(ret->nodes);
+}
+
+static uint64_t count_remote_bytes(const Planner *planner, const ServicePlan *service, const Set *sources) {
         uint64_t bytes = 0;
 
         if (usage_age(planner, service) != UINT64_MAX)
-                FOREACH(usage, service->workload->usage.nodes)
-                        bytes += set_has(nodes, usage->node) ? 0 : usage->movable;
+                FOREACH(part, service->workload->usage.parts)
+                        if (set_has(sources, part->node) && find_hold(planner, service, part) == HOLD_NONE)
+                                bytes += part->bytes;
         return bytes;
+}
+
+static int add_note(ServicePlan *service, const char *code, const char *text) {
+        Reason *note = vector_push(&service->notes);
+
+        if (!note)
+                return -ENOMEM;
+        reason_set(note, code, "%s", text);
+        return 0;
+}
+
+static int note_what_stays(const Planner *planner, ServicePlan *service, const Set *home) {
+        const Workload *workload = service->workload;
+        char text[sizeof(service->reason.text)];
+        HeldMemory held = {};
+
+        if (workload_usage_age(workload, planner->plan->time) == UINT64_MAX)
+                return 0;
+        if (workload->usage.policy_only && service->n_moves > 0)
+                return add_note(service, "memory-unexamined",
+                                "whether its memory can follow is not known here; 'numatunectl plan' looks");
+
+        FOREACH(part, workload->usage.parts) {
+                Hold hold = set_has(home, part->node) ? HOLD_NONE : find_hold(planner, service, part);
+
+                if (hold_is_deliberate(hold))
+                        held_memory_add(&held, part, hold);
+                if (hold_is_deliberate(hold) && !node_lacks_cpus(planner->topology, part->node))
+                        service->placed_elsewhere += part->bytes;
+        }
+        if (held.bytes < PAGES_WORTH_MOVING)
+                return 0;
+        return add_note(service, "memory-stays",
+                        FORMAT(text, "%s of its memory stays on node %.60s, because it is %s", FORMAT_BYTES(held.bytes),
+                               SET_LIST(held.nodes), FORMAT_HOLDS(&held)));
 }
 
 /* A process whose threads have all pinned themselves elsewhere keeps its pages there. */
@@ -75,50 +131,73 @@ static usec_t find_due_time(const Planner *planner, const ServicePlan *service, 
         if (!packed_equal(pages->nodes, service->page_nodes))
                 return time + SETTLING_TIME;
         if (pages->due == 0 && brings_memory)
-                return time + MAX(SETTLING_TIME, service->workload->usage_cost * REST_PER_READING);
+                return time + MAX(SETTLING_TIME, usage_rest(service->workload));
         return pages->due;
 }
 
-static int schedule(const Planner *planner, ServicePlan *service, uint64_t remote, Admission room) {
-        Plan *plan = planner->plan;
-
-        if (service->pages_due == 0)
-                return 0;
-        if (plan->time < service->pages_due) {
-                plan_again_by(plan, service->pages_due);
-                return 0;
-        }
-        if (pages_of(planner, service)->moving)
-                return add_page_move(planner, service, remote);
-        if (usage_age(planner, service) > plan->time - service->pages_due) {
-                need_usage(service, USAGE_FOR_PAGES);
-                return 0;
-        }
-        if (room == ADMITTED && remote >= PAGES_WORTH_MOVING)
-                return add_page_move(planner, service, remote);
-
-        service->pages_due = room == ADMITTED ? 0 : plan->time + PAGES_RETRY_AFTER;
-        if (service->pages_due > 0)
-                plan_again_by(plan, service->pages_due);
+static int look_again_at(const Planner *planner, ServicePlan *service, usec_t time) {
+        service->pages_due = time;
+        if (time > 0)
+                plan_again_by(planner->plan, time);
         return 0;
 }
 
-int plan_pages(const Planner *planner, ServicePlan *service, bool brings_memory) {
-        Set nodes = choose_nodes(planner, service);
-        uint64_t remote;
-        int room;
+static int schedule(const Planner *planner, ServicePlan *service, uint64_t remote, Admission room) {
+        const Workload *workload = service->workload;
+        usec_t time = planner->plan->time, age = usage_age(planner, service);
 
-        if (set_empty(nodes))
+        if (service->pages_due == 0 || time < service->pages_due)
+                return look_again_at(planner, service, service->pages_due);
+        if (pages_of(planner, service)->moving)
+                return add_page_move(planner, service, remote);
+        /* Whether there is room by now shows in meminfo. */
+        if (room == HELD_BACK && age < MAX(CROWDED_USAGE_GOOD_FOR, usage_rest(workload)))
+                return look_again_at(planner, service, time + PAGES_RETRY_AFTER);
+        if (age > time - service->pages_due) {
+                need_usage(service, USAGE_FOR_PAGES);
                 return 0;
-        remote = count_remote_bytes(planner, service, &nodes);
-        room = pages_of(planner, service)->moving ? ADMITTED : guard_memory_fit(planner, service, &nodes, remote);
+        }
+        if (room == HELD_BACK)
+                return look_again_at(planner, service, time + PAGES_RETRY_AFTER);
+        if (remote >= PAGES_WORTH_MOVING)
+                return add_page_move(planner, service, remote);
+        /* The last walk of a resting process may have missed pages. */
+        return look_again_at(planner, service,
+                             workload->usage.outdated_until > 0 ? MAX(workload->usage.outdated_until, time + 1) : 0);
+}
+
+static int warn_if_given_up(const Planner *planner, ServicePlan *service) {
+        const PageMemory *pages = pages_of(planner, service);
+
+        if (!page_error_is_final(pages->error) || !packed_equal(pages->nodes, service->page_nodes))
+                return 0;
+        return service_warn(service, "page-move-failed",
+                            "the kernel refuses to move its pages to node %.60s: %s; 'numatunectl reload' tries again",
+                            SET_LIST(unpack(service->page_nodes)), strerror(-pages->error));
+}
+
+int plan_pages(const Planner *planner, ServicePlan *service, bool brings_memory) {
+        Set home = home_nodes(planner, service);
+        uint64_t remote;
+        Route route;
+        int room, r;
+
+        r = note_what_stays(planner, service, &home);
+        if (r < 0 || !choose_route(planner, service, &home, &route))
+                return r;
+        remote = count_remote_bytes(planner, service, &route.sources);
+        room = pages_of(planner, service)->moving ? ADMITTED : guard_memory_fit(planner, service, &route.nodes, remote);
         if (room < 0)
                 return room;
         if (!(planner->plan->request.writes & WRITES_PAGES))
                 return 0;
 
-        if (packed_store(&service->page_nodes, nodes) < 0)
+        if (packed_store(&service->page_nodes, route.nodes) < 0 ||
+            packed_store(&service->page_sources, route.sources) < 0)
                 return -ENOMEM;
+        r = warn_if_given_up(planner, service);
+        if (r < 0)
+                return r;
         service->pages_due = find_due_time(planner, service, brings_memory);
         return schedule(planner, service, remote, room);
 }
@@ -128,7 +207,7 @@ int plan_figures(const Planner *planner, ServicePlan *service) {
 
         /* The kernel keeps running totals for a whole cgroup. */
         if (workload->processes.n > 0 && !workload->has_memory_totals && !pages_of(planner, service)->moving &&
-            usage_age(planner, service) > MAX(FIGURES_GOOD_FOR, workload->usage_cost * REST_PER_READING))
+            usage_age(planner, service) > MAX(FIGURES_GOOD_FOR, usage_rest(workload)))
                 need_usage(service, USAGE_FOR_FIGURES);
 
         if (workload->blocked_by == 0) {

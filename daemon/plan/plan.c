@@ -144,6 +144,7 @@ static void plan_services_done(Plan *plan) {
                 vector_done(&service->notes);
                 free(service->policy_nodes);
                 free(service->page_nodes);
+                free(service->page_sources);
         }
         FOREACH(mask, plan->thread_masks)
                 free(*mask);

@@ -129,8 +129,10 @@ typedef struct ServicePlan {
         VECTOR(Reason) notes; /* They are worth knowing, but no findings. */
         unsigned n_threads, n_off_target, n_pinned, n_moves;
         UsageNeed usage_need;
-        PackedSet *page_nodes; /* Where its pages belong. NULL if they are left alone. */
-        usec_t pages_due;      /* The next PageMemory.due. */
+        PackedSet *page_nodes;     /* Where its pages belong. NULL if they are left alone. */
+        PackedSet *page_sources;   /* The nodes that they may be taken from. */
+        usec_t pages_due;          /* The next PageMemory.due. */
+        uint64_t placed_elsewhere; /* The bytes that a policy keeps on other nodes with CPUs. */
 } ServicePlan;
 
 typedef struct ThreadMove {

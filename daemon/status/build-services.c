@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Services, with their memory and their drop-ins. */
 
+#include "plan/holds.h"
 #include "status/builder.h"
 
 #define PIDS_LISTED_MAX 4096
@@ -100,10 +101,13 @@ static int add_memory_usage(const Builder *builder, const Workload *workload, St
                 if (r == FACT_FOUND)
                         usage = &totals;
         }
-        FOREACH(node, usage->nodes) {
-                StatusMemoryUsage draft = { node->node, node->movable + node->stuck };
-                int r = list_append(&memory->by_node, &status_memory_usage_type, &draft);
+        for (size_t i = 0; i < usage->parts.n;) {
+                StatusMemoryUsage draft = { usage->parts.items[i].node };
+                int r;
 
+                for (; i < usage->parts.n && usage->parts.items[i].node == draft.node; i++)
+                        draft.bytes += usage->parts.items[i].bytes;
+                r = list_append(&memory->by_node, &status_memory_usage_type, &draft);
                 if (r < 0)
                         return r;
         }
@@ -113,16 +117,20 @@ static int add_memory_usage(const Builder *builder, const Workload *workload, St
 static int weigh_memory(const Builder *builder, const ServicePlan *service, const char *title, StatusService *result) {
         const PackedSet *home = service->policy > POLICY_LOCAL ? service->policy_nodes : result->nodes;
         StatusMemory *memory = &result->memory;
-        uint64_t all = 0, remote = 0;
+        uint64_t all = 0, remote = 0, on_purpose = service->placed_elsewhere;
 
         FOREACH(usage, memory->by_node) {
                 all += usage->bytes;
-                remote += packed_has(home, usage->node) ? 0 : usage->bytes;
+                if (packed_has(home, usage->node))
+                        continue;
+                remote += usage->bytes;
+                on_purpose += node_lacks_cpus(&builder->inputs->host.topology, usage->node) ? usage->bytes : 0;
         }
         if (all == 0 || !service->choice.cpus)
                 return 0;
 
         memory->local_share = 1 - (double) remote / (double) all;
+        remote -= MIN(remote, on_purpose);
         if (remote < REMOTE_MEMORY_NOTICED || remote <= all / 10 || memory->moving)
                 return 0;
         return add_warning(builder, "remote-memory", title,
@@ -136,7 +144,8 @@ static int build_memory(const Builder *builder, const ServicePlan *service, cons
 
         if (r < 0)
                 return r;
-        if (error < 0) {
+        /* A move that has been given up is among the service's own warnings. */
+        if (error < 0 && !page_error_is_final(error)) {
                 r = add_warning(builder, "page-move-failed", title, "It is tried again later.",
                                 "%s: its pages could not all be moved: %s", title, strerror(-error));
                 if (r < 0)

@@ -2,81 +2,102 @@
 #include "workloads/memory-usage.h"
 #include "base/text.h"
 
-static int compare_node(const void *node, const void *entry) {
-        return COMPARE(*(const int *) node, ((const NodeUsage *) entry)->node);
+static int compare_node(const void *node, const void *part) {
+        return COMPARE(*(const int *) node, ((const MemoryPart *) part)->node);
 }
 
-static int add_bytes(MemoryUsage *usage, int node, uint64_t movable, uint64_t stuck) {
-        NodeUsage *entry = vector_find(&usage->nodes, &node, compare_node);
-
-        if (!entry)
-                entry = vector_insert(&usage->nodes, vector_bound(&usage->nodes, &node, compare_node));
-        if (!entry)
-                return -ENOMEM;
-        *entry = (NodeUsage){ node, entry->movable + movable, entry->stuck + stuck };
-        return 0;
+static bool parts_are_alike(const MemoryPart *a, const MemoryPart *b) {
+        return a->class.kind == b->class.kind && a->class.scope == b->class.scope &&
+               a->class.policy == b->class.policy && packed_equal(a->policy_nodes, b->policy_nodes);
 }
 
-/* The kernel tells how much is pinned, but not where, so it is taken to be spread like the rest. */
-static int read_pinned_share(const Kernel *kernel, pid_t pid, double *ret) {
-        char status[4096];
-        uint64_t anonymous;
-        int r = kernel_read_value(kernel, status, sizeof(status), "proc/%d/status", pid);
+static int add_part(MemoryUsage *usage, const MemoryPart *part) {
+        size_t index = vector_bound(&usage->parts, &part->node, compare_node);
+        _cleanup_free_ PackedSet *policy_nodes = NULL;
+        MemoryPart *slot;
 
-        if (r < 0)
-                return r;
-        anonymous = text_value(status, "RssAnon:");
-        *ret = anonymous > 0 ? MIN(1, (double) text_value(status, "VmPin:") / (double) anonymous) : 0;
-        return 0;
-}
-
-static int add_mapping(MemoryUsage *usage, Mapping *mapping, double pinned_share) {
-        bool shared = mapping->shared || mapping->huge, stuck = shared || mapping->policy == POLICY_BIND;
-        uint64_t bytes;
-        int node;
-
-        if (!mapping->anonymous && !shared)
+        if (part->bytes == 0)
                 return 0;
-        while (mapping_next_node(mapping, &node, &bytes)) {
-                uint64_t own = shared ? bytes / mapping->sharers : bytes;
-                uint64_t fixed = stuck ? own : (uint64_t) ((double) own * pinned_share);
-                int r = add_bytes(usage, node, own - fixed, fixed);
+        for (; index < usage->parts.n && usage->parts.items[index].node == part->node; index++)
+                if (parts_are_alike(&usage->parts.items[index], part)) {
+                        usage->parts.items[index].bytes += part->bytes;
+                        return 0;
+                }
 
-                if (r < 0)
-                        return r;
+        if (packed_copy(&policy_nodes, part->policy_nodes) < 0)
+                return -ENOMEM;
+        slot = vector_insert(&usage->parts, index);
+        if (!slot)
+                return -ENOMEM;
+        *slot = (MemoryPart){ part->node, part->class, TAKE_PTR(policy_nodes), part->bytes };
+        return 0;
+}
+
+static int add_mapping(MemoryUsage *usage, Mapping *mapping, const ProcessMemory *memory) {
+        MemoryPart part = { .class = mapping_classify(mapping, memory) };
+        /* The kernel tells how much is pinned, but not where, so it is taken to be spread like the rest. */
+        double pinned_share = part.class.kind == PAGES_PRIVATE && memory->pinned > 0
+                                      ? (double) memory->pinned / (double) memory->anonymous
+                                      : 0;
+        uint64_t bytes;
+
+        if (part.class.kind == PAGES_OF_FILE)
+                return 0;
+        if (part.class.scope == UNDER_PROCESS_POLICY)
+                part.policy_nodes = memory->policy_nodes;
+
+        while (mapping_next_node(mapping, &part.node, &bytes)) {
+                MemoryPart pinned = part;
+
+                pinned.class.kind = PAGES_PINNED;
+                pinned.bytes = pinned_share < 1 ? (uint64_t) ((double) bytes * pinned_share) : bytes;
+                part.bytes = part.class.kind == PAGES_PRIVATE ? bytes - pinned.bytes : bytes / mapping->sharers;
+                if (add_part(usage, &part) < 0 || add_part(usage, &pinned) < 0)
+                        return -ENOMEM;
         }
         return 0;
+}
+
+static void count_processes(MemoryUsage *usage, unsigned n, MemoryPolicy policy, const Set *policy_nodes) {
+        if (usage->n_processes == 0) {
+                usage->policy = policy;
+                usage->policy_nodes = *policy_nodes;
+        }
+        usage->n_processes += n;
 }
 
 int memory_usage_add_process(MemoryUsage *usage, const Kernel *kernel, pid_t pid) {
-        _cleanup_free_ char *text = NULL;
-        double pinned_share = 0;
+        _cleanup_(process_memory_done) ProcessMemory memory = {};
         int r;
 
-        if (usage->first == 0)
-                usage->first = pid;
-        r = read_pinned_share(kernel, pid, &pinned_share);
-        if (r < 0)
-                return r;
-        r = process_read_numa_maps(kernel, pid, &text);
+        usage->first = usage->first ?: pid;
+        r = process_read_memory(kernel, pid, &memory);
         if (r != FACT_FOUND)
                 return r;
+        usage->cost += memory.cost;
+        usage->footprint += memory.footprint;
+        /* One that is exiting has no mappings any more. */
+        if (!isempty(memory.numa_maps))
+                count_processes(usage, 1, memory.program.policy, &memory.program.policy_nodes);
 
-        LINE_FOREACH(line, text) {
+        LINE_FOREACH(line, memory.numa_maps) {
                 Mapping mapping;
 
-                if (mapping_parse(line, &mapping) < 0)
-                        continue;
-                /* The program's own text has no policy of its own, so it shows the process's. */
-                if (line == text && usage->n_processes++ == 0) {
-                        usage->policy = mapping.policy;
-                        usage->policy_nodes = mapping.policy_nodes;
-                }
-                r = add_mapping(usage, &mapping, pinned_share);
-                if (r < 0)
-                        return r;
+                if (mapping_parse(line, &mapping) >= 0 && add_mapping(usage, &mapping, &memory) < 0)
+                        return -ENOMEM;
         }
         return FACT_FOUND;
+}
+
+int memory_usage_peek_process(MemoryUsage *usage, const Kernel *kernel, pid_t pid) {
+        Mapping program;
+        int r = process_peek_policy(kernel, pid, &program);
+
+        usage->first = usage->first ?: pid;
+        usage->policy_only = true;
+        if (r == FACT_FOUND)
+                count_processes(usage, 1, program.policy, &program.policy_nodes);
+        return r;
 }
 
 int memory_usage_add_cgroup(MemoryUsage *usage, const Kernel *kernel, const char *cgroup) {
@@ -89,14 +110,29 @@ int memory_usage_add_cgroup(MemoryUsage *usage, const Kernel *kernel, const char
                 if (!startswith(line, "anon ") && !startswith(line, "shmem "))
                         continue;
                 /* The counts have the form of those in numa_maps, but are bytes. */
-                r = add_mapping(usage, &(Mapping){ .anonymous = true, .counts = line, .page_size = 1 }, 0);
+                r = add_mapping(usage, &(Mapping){ .anonymous = true, .counts = line, .page_size = 1 },
+                                &(ProcessMemory){});
                 if (r < 0)
                         return r;
         }
         return FACT_FOUND;
 }
 
+int memory_usage_add(MemoryUsage *usage, const MemoryUsage *more) {
+        FOREACH(part, more->parts)
+                if (add_part(usage, part) < 0)
+                        return -ENOMEM;
+        count_processes(usage, more->n_processes, more->policy, &more->policy_nodes);
+        usage->first = usage->first ?: more->first;
+        usage->footprint += more->footprint;
+        usage->cost += more->cost;
+        usage->outdated_until = MAX(usage->outdated_until, more->outdated_until);
+        return 0;
+}
+
 void memory_usage_done(MemoryUsage *usage) {
-        vector_done(&usage->nodes);
+        FOREACH(part, usage->parts)
+                free(part->policy_nodes);
+        vector_done(&usage->parts);
         *usage = (MemoryUsage){};
 }

@@ -165,11 +165,10 @@ usec_t workload_usage_age(const Workload *workload, usec_t time) {
         return time - MIN(time, workload->usage_read_at);
 }
 
-void workload_take_usage(Workload *workload, MemoryUsage *usage, usec_t time, usec_t cost) {
+void workload_take_usage(Workload *workload, MemoryUsage *usage, usec_t time) {
         memory_usage_done(&workload->usage);
         workload->usage = TAKE_STRUCT(*usage);
         workload->usage_read_at = time;
-        workload->usage_cost = cost;
         workload->blocked_by = 0;
 }
 
@@ -177,18 +176,16 @@ bool workload_note_blocked(Workload *workload, pid_t pid) {
         return TAKE(workload->blocked_by, pid) != pid;
 }
 
-int workload_list_pids(const Workload *workload, Pids *ret) {
-        size_t oldest = 0;
+const Process *workload_oldest_process(const Workload *workload) {
+        const Process *oldest;
 
-        for (size_t i = 0; i < workload->processes.n; i++) {
-                if (vector_append(ret, workload->processes.items[i]->pid) < 0)
-                        return -ENOMEM;
-                if (workload->processes.items[i]->start < workload->processes.items[oldest]->start)
-                        oldest = i;
-        }
-        if (oldest > 0)
-                SWAP(ret->items[0], ret->items[oldest]);
-        return 0;
+        assert(workload->processes.n > 0);
+
+        oldest = workload->processes.items[0];
+        FOREACH(process, workload->processes)
+                if ((*process)->start < oldest->start)
+                        oldest = *process;
+        return oldest;
 }
 
 char *workload_title(const Workload *workload, char *buffer, size_t size) {

@@ -38,7 +38,7 @@ struct Workload {
 
         bool has_memory_totals; /* The kernel keeps them for its cgroup. */
         MemoryUsage usage;
-        usec_t usage_read_at, usage_cost;
+        usec_t usage_read_at;
         pid_t blocked_by; /* A process whose memory cannot be read at the moment, or 0. */
 };
 
@@ -55,11 +55,11 @@ void workload_forget_measurements(Workload *workload);
 
 /* UINT64_MAX if the memory of these processes has not been read. */
 usec_t workload_usage_age(const Workload *workload, usec_t time);
-void workload_take_usage(Workload *workload, MemoryUsage *usage, usec_t time, usec_t cost);
+void workload_take_usage(Workload *workload, MemoryUsage *usage, usec_t time);
 /* Returns whether it was not known. */
 bool workload_note_blocked(Workload *workload, pid_t pid);
-/* The oldest process comes first. */
-int workload_list_pids(const Workload *workload, Pids *ret);
+/* Its policy stands for that of all. There must be one. */
+const Process *workload_oldest_process(const Workload *workload);
 
 char *workload_title(const Workload *workload, char *buffer, size_t size);
 #define WORKLOAD_TITLE(workload) workload_title((workload), (char[600]){}, 600)

@@ -183,7 +183,7 @@ static void put_free_memory(const Kernel *kernel, int node, unsigned kib) {
 
 static void test_only_private_pages_move(void **state) {
         atomic_bool cancelled = false;
-        PageTransfer transfer = { set_of(1), &cancelled };
+        PageTransfer transfer = { fixture_set("0,2"), set_of(1), .cancelled = &cancelled };
 
         add_process(*state, PID);
         put_free_memory(*state, 1, 1000);
@@ -203,7 +203,7 @@ static void test_only_private_pages_move(void **state) {
 
 static void test_full_nodes_are_passed_over_and_then_end_the_move(void **state) {
         atomic_bool cancelled = false;
-        PageTransfer transfer = { fixture_set("1-2"), &cancelled };
+        PageTransfer transfer = { set_of(0), fixture_set("1-2"), .cancelled = &cancelled };
 
         add_process(*state, PID);
         put_free_memory(*state, 1, 8);
@@ -215,16 +215,39 @@ static void test_full_nodes_are_passed_over_and_then_end_the_move(void **state) 
         assert_int_equal(transfer.moved_bytes, KIB * 4 * 12);
 }
 
-static void read_maps(void *kernel) {
-        _cleanup_free_ char *text = NULL;
+static void test_pages_under_a_process_policy_move_only_if_it_is_ours(void **state) {
+        _cleanup_free_ PackedSet *node = NULL;
+        atomic_bool cancelled = false;
+        PageTransfer transfer = { set_of(0), set_of(1), .cancelled = &cancelled };
 
-        assert_int_equal(process_read_numa_maps(kernel, PID, &text), FACT_FOUND);
+        add_process(*state, PID);
+        put_free_memory(*state, 1, 1000);
+        tree_put(*state, "1000 prefer:0 file=/x\n2000 prefer:0 anon=3 N0=2 N2=1\n3000 prefer:2 anon=4 N0=4\n",
+                 NUMA_MAPS);
+        assert_int_equal(packed_store(&node, set_of(2)), 0);
+        assert_int_equal(policies_add(&transfer.ours, POLICY_PREFERRED, node), 0);
+        assert_int_equal(process_move_pages(*state, PID, START, &transfer), 0);
+        assert_int_equal(transfer.moved_bytes, 0);
+
+        assert_int_equal(packed_store(&node, set_of(0)), 0);
+        assert_int_equal(policies_add(&transfer.ours, POLICY_PREFERRED, node), 0);
+        assert_int_equal(process_move_pages(*state, PID, START, &transfer), 0);
+        assert_file(*state, NUMA_MAPS,
+                    "1000 prefer:0 file=/x\n2000 prefer:0 anon=3 N1=2 N2=1\n3000 prefer:2 anon=4 N0=4");
+        policies_done(&transfer.ours);
+}
+
+static void read_maps(void *kernel) {
+        _cleanup_(process_memory_done) ProcessMemory memory = {};
+
+        assert_int_equal(process_read_memory(kernel, PID, &memory), FACT_FOUND);
 }
 
 static void move_though_cancelled(void *kernel) {
         atomic_bool cancelled = true;
+        PageTransfer transfer = { set_of(0), set_of(1), .cancelled = &cancelled };
 
-        assert_int_equal(process_move_pages(kernel, PID, START, &(PageTransfer){ set_of(1), &cancelled }), -ECANCELED);
+        assert_int_equal(process_move_pages(kernel, PID, START, &transfer), -ECANCELED);
 }
 
 static void test_a_blocked_process_holds_its_callers(void **state) {
@@ -370,6 +393,7 @@ int main(void) {
                 tree_test(test_the_machine_knows_this_process),
                 tree_test(test_only_private_pages_move),
                 tree_test(test_full_nodes_are_passed_over_and_then_end_the_move),
+                tree_test(test_pages_under_a_process_policy_move_only_if_it_is_ours),
                 tree_test(test_a_blocked_process_holds_its_callers),
                 tree_test(test_the_network_lock_holds_its_callers),
                 tree_test(test_a_hung_folder_holds_only_what_is_below_it),
