@@ -223,7 +223,7 @@ int verb_explain(Ctl *ctl) {
         _cleanup_(subjects_done) Subjects subjects = {};
         const char *name = ctl->arguments[0];
 
-        if (source_fetch(ctl, STATUS_FULL) < 0)
+        if (source_examine(ctl, STATUS_FULL) < 0)
                 return EXIT_FAILURE;
         if (find_subjects(ctl->status, ESCAPE(name), &subjects) < 0)
                 return log_refusal(EXIT_FAILURE, "Out of memory.");

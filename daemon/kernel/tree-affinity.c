@@ -8,7 +8,6 @@
 #define ALLOWED_KEY "Cpus_allowed_list:"
 #define REQUESTED_KEY "Cpus_requested_list:"
 #define STATUS_MAX (2 * SET_TEXT_MAX + 4096)
-#define ERRNO_MAX 4095
 
 int tree_get_affinity(const Kernel *kernel, pid_t pid, pid_t tid, Set *ret) {
         char status[STATUS_MAX];
