@@ -7,7 +7,17 @@
  *   pause         wait for SIGUSR1 before going on         touch      keep writing to the private memory
  *   name=NAME     rename the process                       fork=NAME  fork a child that sleeps
  *   daemonize     fork twice, and let both parents exit    churn      keep starting short-lived threads
+ *   huge=MB       fill private memory that starts in the middle of a transparent huge page
  *   await-move    wait until the private memory is halfway to another node
+ *
+ * These act on the private memory that was filled last. NODES is a mask, in decimal:
+ *
+ *   interleave=NODES   mbind() it, and fill it again       lock       mlock() it
+ *   demote=NODES       move it there, under no policy      hold=MB    keep the page at this offset from moving
+ *
+ * These call set_mempolicy():
+ *
+ *   prefer=NODES       in the main thread                  thread-prefers=NODES   in a new one
  *
  * With a FILE on a frozen filesystem, these hold one of the kernel's locks until the thaw:
  *
@@ -24,6 +34,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -31,9 +42,12 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define STACK_SIZE ((size_t) 64 << 10)
+#define HUGE_PAGE ((size_t) 2 << 20)
+#define MASK_BITS 64
 
 static void *idle(void *name) {
         if (name)
@@ -69,14 +83,71 @@ static void start(void *(*function)(void *), char *argument, unsigned long n) {
                         abort();
 }
 
+static void touch_pages(char *memory, size_t size) {
+        for (size_t offset = 0; offset < size; offset += 4096)
+                memory[offset] = 1;
+}
+
 static char *fill(size_t size, int flags) {
         char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
 
         if (memory == MAP_FAILED)
                 abort();
-        for (size_t offset = 0; offset < size; offset += 4096)
-                memory[offset] = 1;
+        touch_pages(memory, size);
         return memory;
+}
+
+static char *fill_huge(size_t size) {
+        char *room = mmap(NULL, size + 2 * HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char *memory = room + HUGE_PAGE - (uintptr_t) room % HUGE_PAGE + HUGE_PAGE / 2;
+
+        if (room == MAP_FAILED || mprotect(memory, size, PROT_READ | PROT_WRITE) < 0 ||
+            madvise(memory, size, MADV_HUGEPAGE) < 0)
+                abort();
+        touch_pages(memory, size);
+        return memory;
+}
+
+static void bind_memory(char *memory, size_t size, int mode, unsigned long nodes) {
+        if (syscall(SYS_mbind, memory, size, mode, &nodes, MASK_BITS, MPOL_MF_MOVE) < 0)
+                abort();
+}
+
+/* mbind() leaves a page that is on any of the nodes, so they are all made anew. */
+static void interleave(char *memory, size_t size, unsigned long nodes) {
+        bind_memory(memory, size, MPOL_INTERLEAVE, nodes);
+        if (madvise(memory, size, MADV_DONTNEED) < 0)
+                abort();
+        touch_pages(memory, size);
+}
+
+static void demote(char *memory, size_t size, unsigned long nodes) {
+        bind_memory(memory, size, MPOL_BIND, nodes);
+        if (syscall(SYS_mbind, memory, size, MPOL_DEFAULT, NULL, 0, 0) < 0)
+                abort();
+}
+
+static void prefer(unsigned long nodes) {
+        if (syscall(SYS_set_mempolicy, MPOL_PREFERRED, &nodes, MASK_BITS) < 0)
+                abort();
+}
+
+static void *prefer_and_idle(void *nodes) {
+        prefer(strtoul(nodes, NULL, 10));
+        return idle("prefers");
+}
+
+/* The pipe keeps a reference to the page, as a device would. */
+static void hold_page(char *page) {
+        int ends[2];
+
+        if (pipe(ends) < 0 || vmsplice(ends[1], &(struct iovec){ page, 1 }, 1, 0) != 1)
+                abort();
+}
+
+static void lock(char *memory, size_t size) {
+        if (mlock(memory, size) < 0)
+                abort();
 }
 
 static void fork_child(char *name) {
@@ -162,7 +233,7 @@ static void hold_network_lock(const char *path) {
 }
 
 int main(int argc, char *argv[]) {
-        volatile char *memory = NULL;
+        char *memory = NULL;
         size_t size = 0;
         sigset_t go;
         int signal;
@@ -188,6 +259,20 @@ int main(int argc, char *argv[]) {
                         memory = fill(size = n << 20, MAP_PRIVATE);
                 else if (strcmp(word, "shared") == 0)
                         fill(n << 20, MAP_SHARED);
+                else if (strcmp(word, "huge") == 0)
+                        memory = fill_huge(size = n << 20);
+                else if (strcmp(word, "interleave") == 0 && memory)
+                        interleave(memory, size, n);
+                else if (strcmp(word, "demote") == 0 && memory)
+                        demote(memory, size, n);
+                else if (strcmp(word, "lock") == 0 && memory)
+                        lock(memory, size);
+                else if (strcmp(word, "hold") == 0 && memory)
+                        hold_page(memory + (n << 20));
+                else if (strcmp(word, "prefer") == 0)
+                        prefer(n);
+                else if (strcmp(word, "thread-prefers") == 0 && value)
+                        start(prefer_and_idle, value, 1);
                 else if (strcmp(word, "pause") == 0)
                         sigwait(&go, &signal);
                 else if (strcmp(word, "name") == 0)
@@ -206,7 +291,7 @@ int main(int argc, char *argv[]) {
                         hold_network_lock(value);
                 else if (strcmp(word, "touch") == 0 && memory)
                         for (;;)
-                                memory[0]++;
+                                (*(volatile char *) memory)++;
                 else
                         return EXIT_FAILURE;
         }

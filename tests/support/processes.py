@@ -22,11 +22,10 @@ from support.folder import Folder
 
 TICKS_PER_SECOND, COMM_LENGTH, PAGE_KIB = 100, 15, os.sysconf("SC_PAGESIZE") // 1024
 UPTIME_AT_START = 1000
-# For each kind of memory: its line in numa_maps, its counter in status, and its page size in KiB.
-MAPPINGS = {"private": ("default anon={pages} dirty={pages}", "RssAnon", PAGE_KIB),
-            "bound": ("bind:{node} anon={pages} dirty={pages}", "RssAnon", PAGE_KIB),
-            "shared": ("default file=/dev/shm/data dirty={pages}", "RssShmem", PAGE_KIB),
-            "huge": (r"default file=/anon_hugepage\040(deleted) huge anon={pages} dirty={pages}", "HugetlbPages", 2048)}
+# For each kind of memory: its line in numa_maps after the policy, its counter in status, and its page size in KiB.
+MAPPINGS = {"private": ("anon={pages} dirty={pages}", "RssAnon", PAGE_KIB),
+            "shared": ("file=/dev/shm/data dirty={pages}", "RssShmem", PAGE_KIB),
+            "huge": (r"file=/anon_hugepage\040(deleted) huge anon={pages} dirty={pages}", "HugetlbPages", 2048)}
 
 
 @dataclass
@@ -61,6 +60,8 @@ class Process:
     threads: dict[int, Thread] = field(default_factory=dict)
     ticks: int = 0
     memory_kib: Counter[str] = field(default_factory=Counter)
+    locked_kib: Counter[str] = field(default_factory=Counter)
+    policy: str = "default"
 
     @property
     def parent_ids(self) -> tuple[int, int]:
@@ -72,6 +73,7 @@ class Process:
 
     def status(self) -> str:
         sizes = [f"{key}:\t{self.memory_kib[key]} kB" for key in ("RssAnon", "RssShmem", "HugetlbPages")]
+        sizes += [f"{key}:\t{size} kB" for key, size in self.locked_kib.items()]
         return "\n".join([*sizes, f"Threads:\t{len(self.threads)}"])
 
 
@@ -158,16 +160,39 @@ class Processes:
         """Call sched_setaffinity(), which raises no event."""
         self._write_affinity(tid, self._requested(self._process_of(tid).cgroup, cpus(wanted)))
 
-    def allocate(self, pid: int, mib: int, node: int, kind: str = "private") -> None:
+    def set_policy(self, tid: int, policy: str) -> None:
+        """Call set_mempolicy(), before anything is allocated. The policy is as numa_maps shows it."""
+        thread = self.threads[tid]
+        if tid == thread.pid:
+            self.processes[tid].policy = policy
+        self.tree.replace(f"proc/{thread.pid}/maps", "00400000-00401000 r--p 00000000 08:01 7 /usr/bin/program")
+        self.tree.replace(f"{thread.folder}/numa_maps", f"00400000 {policy} file=/usr/bin/program")
+
+    def allocate(self, pid: int, mib: int, node: int, kind: str = "private", policy: str = "") -> None:
+        """With a policy, the mapping has had mbind() called on it."""
+        if kind == "bound":
+            kind, policy = "private", f"bind:{node}"
         process, (line, counter, page_kib) = self.processes[pid], MAPPINGS[kind]
         path, pages = f"proc/{pid}/numa_maps", mib * 1024 // page_kib
-        program = f"00400000 default file=/usr/bin/program mapped=1 N{node}=1 kernelpagesize_kB={PAGE_KIB}"
+        program = f"00400000 {process.policy} file=/usr/bin/program mapped=1 N{node}=1 kernelpagesize_kB={PAGE_KIB}"
         lines = self.tree.read(path).splitlines() if (self.tree.root / path).exists() else [program]
-        lines.append(f"{len(lines) << 40:x} {line.format(pages=pages, node=node)} N{node}={pages} kernelpagesize_kB={page_kib}")
+        lines.append(f"{len(lines) << 40:x} {policy or process.policy} {line.format(pages=pages)} N{node}={pages} "
+                     f"kernelpagesize_kB={page_kib}")
         self.tree.replace(path, "\n".join(lines))
         process.memory_kib[counter] += mib * 1024
         self.tree.replace(f"proc/{pid}/status", process.status())
         self._write_stats(process, process.threads.values())
+
+    def lock(self, pid: int, mib: int, counter: str = "VmLck", device: str = "") -> None:
+        """As mlock() does, or a driver that pins pages. The process has the device open."""
+        self.processes[pid].locked_kib[counter] += mib * 1024
+        self.tree.replace(f"proc/{pid}/status", self.processes[pid].status())
+        (self.tree.root / f"proc/{pid}/fd").mkdir(exist_ok=True)
+        (self.tree.root / f"proc/{pid}/fd/3").symlink_to(device or "/dev/null")
+
+    def set_walk_cost(self, pid: int, seconds: float) -> None:
+        """Reading its numa_maps counts for so much CPU time."""
+        self.tree.replace(f"proc/{pid}/walk-cost", round(seconds * 10**6))
 
     def use_cpu(self, pid: int, ticks: int) -> None:
         """Each of the process's threads runs for so long."""
@@ -205,6 +230,10 @@ class Processes:
     def refusing(self, tid: int, error: int) -> AbstractContextManager[None]:
         """Setting the thread's CPUs fails with this errno for the length of the block."""
         return self.tree.marked(f"{self.threads[tid].folder}/refuse", error)
+
+    def refusing_pages(self, pid: int, error: int) -> AbstractContextManager[None]:
+        """Moving the process's pages fails with this errno for the length of the block."""
+        return self.tree.marked(f"proc/{pid}/refuse-pages", error)
 
     # What systemd does.
 
