@@ -5,17 +5,17 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import cost, goals, lab, lab_goals, scale, shapes
+from bench import cost, goals, lab, lab_goals, scale, shapes, walks
 from bench.rivals import Bench
 
 PARTS: dict[str, Callable[[Bench], None]] = {
-    "cost": cost.run, "shapes": shapes.run, "scale": scale.run, **goals.PARTS, "lab": lab.run,
+    "cost": cost.run, "shapes": shapes.run, "scale": scale.run, **goals.PARTS, "walks": walks.run, "lab": lab.run,
     "repairs-6.12": lab.run_newer_kernel, "lab-goals": lab_goals.run, "rewrites-6.12": lab_goals.run_newer_kernel}
 
 parser = argparse.ArgumentParser("tests/run bench", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
 parser.add_argument("--against", type=Path, metavar="BUILD",
-                    help=f"another build folder, to measure too in: cost, {', '.join(goals.PARTS)}")
+                    help=f"another build folder, to measure too in: cost, walks, {', '.join(goals.PARTS)}")
 arguments = parser.parse_intermixed_args()
 if unknown := set(arguments.parts) - set(PARTS):
     parser.error(f"no such part: {', '.join(unknown)}. There are: {', '.join(PARTS)}.")
