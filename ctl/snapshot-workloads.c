@@ -19,7 +19,7 @@ static void add_cpuset(Snapshot *snapshot, const char *cgroup, const Cpuset *cpu
 }
 
 static void add_thread(Snapshot *snapshot, const Process *process, const Thread *thread, Set affinity) {
-        char text[SET_TEXT_MAX + 64], cgroup[PATH_MAX];
+        char text[SET_TEXT_MAX + 64];
 
         FORMAT(text, "%d (%s) S %d 0 0 0 0 0 0 0 0 0 %d 0 0 0 0 0 0 0 %ju 0 0\n", thread->tid, thread->name,
                process->parent, thread->busy ? BUSY_TICKS : 0, (uintmax_t) thread->start);
@@ -28,9 +28,11 @@ static void add_thread(Snapshot *snapshot, const Process *process, const Thread 
                 snapshot_put(snapshot, text, "proc/%d/stat", process->pid);
         snapshot_put(snapshot, FORMAT(text, "Cpus_allowed_list:\t%s\n", SET_LIST(affinity)), "proc/%d/task/%d/status",
                      process->pid, thread->tid);
+}
 
-        if (!thread->confinement)
-                return;
+static void add_thread_cgroup(Snapshot *snapshot, const Process *process, const Thread *thread) {
+        char cgroup[PATH_MAX], text[PATH_MAX + 8];
+
         FORMAT(cgroup, "%s/thread-%d", process->cgroup->path, thread->tid);
         snapshot_put(snapshot, FORMAT(text, "0::%s\n", cgroup), "proc/%d/task/%d/cgroup", process->pid, thread->tid);
         add_cpuset(snapshot, cgroup, &thread->confinement->cpuset);
@@ -104,8 +106,11 @@ void snapshot_add_workloads(Snapshot *snapshot) {
         FOREACH(process, table->processes) {
                 snapshot_put(snapshot, FORMAT(text, "0::%s\n", (*process)->cgroup->path), "proc/%d/cgroup",
                              (*process)->pid);
-                FOREACH(thread, (*process)->threads)
+                FOREACH(thread, (*process)->threads) {
                         add_thread(snapshot, *process, thread, unpack(thread->affinity));
+                        if (thread->confinement)
+                                add_thread_cgroup(snapshot, *process, thread);
+                }
         }
         FOREACH(cgroup, table->cgroups)
                 add_cgroup(snapshot, *cgroup);

@@ -97,6 +97,9 @@ revert names it and fails. Some things leave no trace, so a revert cannot name t
 - Without process events, as in a container, a process whose PID was in use at the
   last interval may be missed.
 
+A memory policy that a rule once asked for is known as ours only until the daemon
+restarts. After that, it counts as the program's, and its pages stay.
+
 # SIGNALS
 
 SIGHUP reloads the rules. *systemctl reload numad-tune* does so too, and fails if

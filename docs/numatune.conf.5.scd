@@ -195,7 +195,11 @@ These say where it goes.
 
 *move-memory* = yes | no
 	Move private pages after the threads, at up to 256 MiB/s, once the target has
-	stayed the same for 10 s. With *threads*, the default is no.
+	stayed the same for 10 s. With *threads*, the default is no. Pages under a
+	policy that the program or its starter set stay where they are, and so do pages on
+	nodes without CPUs. Pages go to such a node only if the rule's policy names it.
+	Locked pages move. A move that the kernel refuses for good is given up with the
+	warning _page-move-failed_, until a reload, a new target or a new process.
 
 *force* = _NAME_..., all
 	Override the guards of these names.
@@ -226,11 +230,16 @@ Each of these is reported with its name, which *force* takes.
 	Services that together use more CPU than the target has are not moved there.
 
 *memory-stuck*
-	Threads are not moved away from bound, shared, huge or pinned memory if that is
-	64 MiB or more, and a quarter of all that they have.
+	Threads are not moved away from memory that cannot follow, if that is 64 MiB or
+	more, and a quarter of all that they have. Such memory is under a policy of its
+	own, on a node without CPUs, shared, in huge pages, or pinned for a device. What
+	the threads come nearer to is set against what they leave, so evenly interleaved
+	memory holds nothing back. Shared memory that no living process has touched is
+	not seen.
 
 *memory-fit*
-	Pages are not moved to a node that has no room for them.
+	Pages are not moved to a node that has no room for them. Free memory and inactive
+	file cache count as room; cache that is in use does not.
 
 *hugepages*
 	*membind* is withheld if its nodes have less than 90% of their share of the

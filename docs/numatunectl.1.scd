@@ -163,6 +163,11 @@ Warnings:
 
 The guards of *numatune.conf*(5) are warnings too.
 
+A service's notes are no findings. _narrowed_ is described in *numatune.conf*(5), and
+_memory-stays_ says what is left on other nodes on purpose. Without the daemon, only
+*plan*, *explain* and *snapshot* walk a service's page tables. The other verbs show the
+cgroup's totals, and note _memory-unexamined_ where threads would move.
+
 # JSON
 
 *status* prints the whole report, and the other verbs print parts of it. Sets are in

@@ -7,15 +7,15 @@
 #define CPU_USE_NEGLIGIBLE 0.1
 #define MEASURE_AFTER (600 * USEC_PER_MSEC)
 
-int service_warn(ServicePlan *service, const char *code, const char *format, ...) {
-        Reason *warning = vector_push(&service->warnings);
+int reasons_add(Reasons *reasons, const char *code, const char *format, ...) {
+        Reason *reason = vector_push(reasons);
         va_list arguments;
 
-        if (!warning)
+        if (!reason)
                 return -ENOMEM;
-        warning->code = code;
+        reason->code = code;
         va_start(arguments, format);
-        vsnprintf(warning->text, sizeof(warning->text), format, arguments);
+        vsnprintf(reason->text, sizeof(reason->text), format, arguments);
         va_end(arguments);
         return 0;
 }

@@ -13,7 +13,10 @@ static inline bool is_forced(const ServicePlan *service, Guard guard) {
         return service->workload->settings.force & guard;
 }
 
-int service_warn(ServicePlan *service, const char *code, const char *format, ...) _printf_(3, 4);
+int reasons_add(Reasons *reasons, const char *code, const char *format, ...) _printf_(3, 4);
+#define service_warn(service, ...) reasons_add(&(service)->warnings, __VA_ARGS__)
+#define service_note(service, ...) reasons_add(&(service)->notes, __VA_ARGS__)
+
 /* Those of the nodes that have memory, or else the nearest that have both memory and CPUs. */
 Set nodes_with_memory(const Topology *topology, Set nodes);
 

@@ -65,25 +65,15 @@ static uint64_t count_remote_bytes(const Planner *planner, const ServicePlan *se
         return bytes;
 }
 
-static int add_note(ServicePlan *service, const char *code, const char *text) {
-        Reason *note = vector_push(&service->notes);
-
-        if (!note)
-                return -ENOMEM;
-        reason_set(note, code, "%s", text);
-        return 0;
-}
-
 static int note_what_stays(const Planner *planner, ServicePlan *service, const Set *home) {
         const Workload *workload = service->workload;
-        char text[sizeof(service->reason.text)];
         HeldMemory held = {};
 
         if (workload_usage_age(workload, planner->plan->time) == UINT64_MAX)
                 return 0;
         if (workload->usage.policy_only && service->n_moves > 0)
-                return add_note(service, "memory-unexamined",
-                                "whether its memory can follow is not known here; 'numatunectl plan' looks");
+                return service_note(service, "memory-unexamined",
+                                    "whether its memory can follow is not known here; 'numatunectl plan' looks");
 
         FOREACH(part, workload->usage.parts) {
                 Hold hold = set_has(home, part->node) ? HOLD_NONE : find_hold(planner, service, part);
@@ -95,9 +85,8 @@ static int note_what_stays(const Planner *planner, ServicePlan *service, const S
         }
         if (held.bytes < PAGES_WORTH_MOVING)
                 return 0;
-        return add_note(service, "memory-stays",
-                        FORMAT(text, "%s of its memory stays on node %.60s, because it is %s", FORMAT_BYTES(held.bytes),
-                               SET_LIST(held.nodes), FORMAT_HOLDS(&held)));
+        return service_note(service, "memory-stays", "%s of its memory stays on node %.60s, because it is %s",
+                            FORMAT_BYTES(held.bytes), SET_LIST(held.nodes), FORMAT_HOLDS(&held));
 }
 
 /* A process whose threads have all pinned themselves elsewhere keeps its pages there. */

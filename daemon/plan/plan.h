@@ -116,6 +116,8 @@ typedef enum UsageNeed {
         USAGE_FOR_STATE, /* The workload's state hangs on it. */
 } UsageNeed;
 
+typedef VECTOR(Reason) Reasons;
+
 typedef struct ServicePlan {
         const Workload *workload;
         bool standby; /* It is an installed unit of a rule whose other units are running. */
@@ -125,8 +127,8 @@ typedef struct ServicePlan {
         bool policy_withheld; /* A refusal keeps the policy out of the drop-in. */
         ServiceState state;
         Reason reason;
-        VECTOR(Reason) warnings;
-        VECTOR(Reason) notes; /* They are worth knowing, but no findings. */
+        Reasons warnings;
+        Reasons notes; /* They are worth knowing, but no findings. */
         unsigned n_threads, n_off_target, n_pinned, n_moves;
         UsageNeed usage_need;
         PackedSet *page_nodes;     /* Where its pages belong. NULL if they are left alone. */

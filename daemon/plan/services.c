@@ -210,9 +210,6 @@ static int check_applies(const Planner *planner, const ThreadList *list) {
                 service->state = SERVICE_WAITING;
                 APPEND(service->reason.text, "; no %s matches at the moment",
                        workload->processes.n > 0 ? "thread" : "process");
-                if (workload->processes.n == 0 && unit_is_only_a_users(workload->unit_facts))
-                        APPEND(service->reason.text, "; it is a user's unit, which 'cgroup = %.80s' matches",
-                               workload->unit_facts->settings.name);
         }
         return list->threads.n > 0;
 }
@@ -221,21 +218,17 @@ static int check_applies(const Planner *planner, const ThreadList *list) {
 static int note_narrowing(const Planner *planner, const ThreadList *list) {
         Set allowed = list->service->choice.cpuset ? unpack(list->service->choice.cpuset) : planner->topology->online;
         int n_busy = 0, n_cpus = set_count(list->cpus);
-        Reason *note;
 
         FOREACH(planned, list->threads)
                 n_busy += planned->thread->busy;
         if (n_busy <= n_cpus || set_within(bounds_default_cpus(planner, allowed), list->cpus))
                 return 0;
 
-        note = vector_push(&list->service->notes);
-        if (!note)
-                return -ENOMEM;
-        reason_set(note, "narrowed",
-                   "it keeps %d threads busy, and the rule leaves it %d CPU%s. They will share %s, or, if the program "
-                   "counts its CPUs, become fewer at its next start or reload; set their number in its own settings",
-                   n_busy, n_cpus, plural(n_cpus), n_cpus == 1 ? "that" : "those");
-        return 0;
+        return service_note(
+                list->service, "narrowed",
+                "it keeps %d threads busy, and the rule leaves it %d CPU%s. They will share %s, or, if the program "
+                "counts its CPUs, become fewer at its next start or reload; set their number in its own settings",
+                n_busy, n_cpus, plural(n_cpus), n_cpus == 1 ? "that" : "those");
 }
 
 static void add_demand(const ThreadList *list, const Occupancy *occupancy) {

@@ -3,6 +3,7 @@
 
 #include "plan/holds.h"
 #include "status/builder.h"
+#include "workloads/cgroup.h"
 
 #define PIDS_LISTED_MAX 4096
 #define REMOTE_MEMORY_NOTICED (16 * MIB)
@@ -43,9 +44,29 @@ static int find_remote_threads(const Builder *builder, const ServicePlan *servic
                          service->n_threads, service->reason.text);
 }
 
-static int find_state_trouble(const Builder *builder, const ServicePlan *service, const char *title,
-                              bool rule_is_idle) {
-        const Rule *rule = service->workload->rule;
+/* No event tells of a user's units, so they are looked for only when a report has a fault to explain. */
+static int find_no_match(const Builder *builder, const Workload *workload, const char *title, Reason *reason) {
+        const Unit *unit = workload->unit_facts;
+        const Rule *rule = workload->rule;
+        int r = unit && !unit->settings.found && builder_reads_host(builder)
+                        ? cgroup_find_user_unit(builder->inputs->host.kernel, unit->settings.name)
+                        : FACT_ABSENT;
+
+        if (r < 0)
+                return r;
+        if (r == FACT_ABSENT)
+                return add_fault(
+                        builder, "no-match", title, "Start the service, correct the rule, or add 'optional = yes'.",
+                        "%s: the rule for %s matches nothing that is running", ORIGIN(&rule->origin), rule->name);
+
+        APPEND(reason->text, "; it is a user's unit, which 'cgroup = %.80s' matches", unit->settings.name);
+        return add_fault(builder, "no-match", title, "Match it with 'cgroup =' in place of 'unit ='.",
+                         "%s: %s is a user's unit, which only 'cgroup = %s' matches", ORIGIN(&rule->origin),
+                         unit->settings.name, unit->settings.name);
+}
+
+static int find_state_trouble(const Builder *builder, const ServicePlan *service, const char *title, bool rule_is_idle,
+                              Reason *reason) {
         bool optional = service->workload->settings.optional;
 
         if (service->state == SERVICE_UNRESOLVED)
@@ -53,17 +74,8 @@ static int find_state_trouble(const Builder *builder, const ServicePlan *service
         if (service->state == SERVICE_CONFLICT && service->n_off_target == 0 && service->n_threads > 0)
                 return add_fault(builder, service->reason.code, title, "Correct the rule, or remove the cause.",
                                  "%s: its rule cannot apply: %s", title, service->reason.text);
-        if (service->n_threads == 0) {
-                if (!rule_is_idle || optional)
-                        return 0;
-                if (unit_is_only_a_users(service->workload->unit_facts))
-                        return add_fault(builder, "no-match", title, "Match it with 'cgroup =' in place of 'unit ='.",
-                                         "%s: %s is a user's unit, which only 'cgroup = %s' matches",
-                                         ORIGIN(&rule->origin), rule->match.unit, rule->match.unit);
-                return add_fault(
-                        builder, "no-match", title, "Start the service, correct the rule, or add 'optional = yes'.",
-                        "%s: the rule for %s matches nothing that is running", ORIGIN(&rule->origin), rule->name);
-        }
+        if (service->n_threads == 0)
+                return rule_is_idle && !optional ? find_no_match(builder, service->workload, title, reason) : 0;
         if (service->n_off_target > 0 && service->state != SERVICE_MEASURING)
                 return find_remote_threads(builder, service, title);
         if (service->state == SERVICE_RESTART_NEEDED || service->state == SERVICE_REFUSED ||
@@ -74,8 +86,9 @@ static int find_state_trouble(const Builder *builder, const ServicePlan *service
         return 0;
 }
 
+/* What is found out here may add to the plan's reason. */
 static int find_service_troubles(const Builder *builder, const ServicePlan *service, const char *title,
-                                 bool rule_is_idle) {
+                                 bool rule_is_idle, Reason *reason) {
         if (service->state == SERVICE_IGNORED || service->state == SERVICE_OVERRIDDEN)
                 return 0;
         FOREACH(warning, service->warnings) {
@@ -85,7 +98,7 @@ static int find_service_troubles(const Builder *builder, const ServicePlan *serv
                 if (r < 0)
                         return r;
         }
-        return find_state_trouble(builder, service, title, rule_is_idle);
+        return find_state_trouble(builder, service, title, rule_is_idle, reason);
 }
 
 /* A whole cgroup's figures come from the kernel's own totals, which are newer than the last walk of its pages. */
@@ -164,7 +177,7 @@ static char *format_id(const Workload *workload, char *id, size_t size) {
         return id;
 }
 
-static int add_service(const Builder *builder, const ServicePlan *service, const char *title) {
+static int add_service(const Builder *builder, const ServicePlan *service, const char *title, const Reason *reason) {
         const Workload *workload = service->workload;
         const PageMemory *pages = pages_of(builder, service);
         const DaemonStatus *daemon = builder->daemon;
@@ -181,8 +194,8 @@ static int add_service(const Builder *builder, const ServicePlan *service, const
                 .cgroup = workload->cgroup,
                 .registered = workload->rule->registered,
                 .state = service_states[service->state],
-                .code = service->reason.code,
-                .reason = service->reason.text,
+                .code = reason->code,
+                .reason = reason->text,
                 .processes = workload->processes.n,
                 .threads = service->n_threads,
                 .threads_off_node = service->n_off_target,
@@ -228,11 +241,12 @@ static int add_lists(const Builder *builder, const ServicePlan *service, StatusS
 static int build_service(const Builder *builder, const ServicePlan *service, bool rule_is_idle) {
         const char *title = WORKLOAD_TITLE(service->workload);
         StatusService *result;
-        int r = find_service_troubles(builder, service, title, rule_is_idle);
+        Reason reason = service->reason;
+        int r = find_service_troubles(builder, service, title, rule_is_idle, &reason);
 
         if (r < 0)
                 return r;
-        r = add_service(builder, service, title);
+        r = add_service(builder, service, title, &reason);
         if (r < 0)
                 return r;
 

@@ -2,11 +2,14 @@
 #include "workloads/systemd-conf.h"
 #include "base/text.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define LIST_SEPARATORS WHITESPACE ",\"'"
 
 /* Drops comments, and joins each line that ends in a backslash with the next, in place. */
 static void join_lines(char *text) {
-        char *rest = (char *) (startswith(text, "\xef\xbb\xbf") ?: text), *end = text, *line;
+        char *rest =
+                text + (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0 ? strlen(BYTE_ORDER_MARK) : 0);
+        char *end = text, *line;
 
         while ((line = strsep(&rest, "\n"))) {
                 size_t length = strcspn(line, "\r"), n_backslashes = 0;
@@ -16,7 +19,8 @@ static void join_lines(char *text) {
                         continue;
                 while (n_backslashes < length && line[length - n_backslashes - 1] == '\\')
                         n_backslashes++;
-                end = (char *) memmove(end, line, length) + length;
+                memmove(end, line, length);
+                end += length;
                 if (n_backslashes % 2 == 1)
                         end[-1] = ' ';
                 else if (rest)

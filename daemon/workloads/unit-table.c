@@ -2,7 +2,6 @@
 #include "workloads/unit-table.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "workloads/cgroup.h"
 #include "workloads/pid1.h"
 #include "workloads/unit-files.h"
 
@@ -222,22 +221,14 @@ char *slice_cgroup(const Unit *slice, char ret[static PATH_MAX]) {
         return ret;
 }
 
-static int read_cgroup(Unit *unit, const Kernel *kernel) {
-        char path[PATH_MAX];
-        int r;
-
-        if (endswith(unit->settings.name, ".slice"))
-                return cpuset_refresh(&unit->effective, kernel, slice_cgroup(unit, path));
-        r = unit->named && unit->answered && !unit->settings.found ? cgroup_find_user_unit(kernel, unit->settings.name)
-                                                                   : FACT_ABSENT;
-        return r < 0 ? r : TAKE(unit->is_users, r == FACT_FOUND) != (r == FACT_FOUND);
-}
-
 int unit_table_read_cgroups(UnitTable *table, const Kernel *kernel) {
         bool changed = false;
 
         FOREACH(unit, table->units) {
-                int r = read_cgroup(*unit, kernel);
+                char path[PATH_MAX];
+                int r = endswith((*unit)->settings.name, ".slice")
+                                ? cpuset_refresh(&(*unit)->effective, kernel, slice_cgroup(*unit, path))
+                                : 0;
 
                 if (r < 0)
                         return r;

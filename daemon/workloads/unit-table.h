@@ -14,7 +14,6 @@ struct Unit {
         UnitSettings settings;
         Unit *slice;      /* NULL in the root slice. */
         Cpuset effective; /* Of a slice: what the kernel has for its cgroup, or would start that from. */
-        bool is_users;    /* PID 1 has no such unit, but a user's manager runs one. */
         bool named;       /* A rule names it. */
         bool answered, due, wanted;
 };
@@ -44,7 +43,7 @@ int unit_table_guess_ids(UnitTable *table, const Kernel *kernel);
 int unit_table_take_answers(UnitTable *table, UnitSettingsList *list);
 /* Reads those that are due, in line. */
 int unit_table_read(UnitTable *table, const Kernel *kernel, bool from_pid1);
-/* Reads what the cgroups say, which can change with no word from PID 1. */
+/* Reads what the slices' cgroups say, which can change with no word from PID 1. */
 int unit_table_read_cgroups(UnitTable *table, const Kernel *kernel);
 
 /* It is empty for the root slice. */
@@ -53,10 +52,6 @@ char *slice_cgroup(const Unit *slice, char ret[static PATH_MAX]);
 /* These take NULL. */
 static inline bool unit_is_pending(const Unit *unit) {
         return unit && !unit->answered;
-}
-
-static inline bool unit_is_only_a_users(const Unit *unit) {
-        return unit && unit->is_users;
 }
 
 static inline OwnPlacement unit_own_placement(const Unit *unit) {

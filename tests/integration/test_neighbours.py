@@ -27,9 +27,10 @@ def codes(service, kind):
 @pytest.mark.parametrize("files, wanted", [
     ({"etc/systemd/system.conf": "[Manager]\nCPUAffinity=0 1 4 5"}, "4-5"),
     ({"etc/systemd/system.conf": "\ufeff[Manager]\r\nCPUAffinity = 0-1, \\\r\n# 7\r\n 4\r\n"}, "4"),
-    ({"etc/systemd/system.conf": "[Manager]\nCPUAffinity=4", "usr/lib/systemd/system.conf.d/a.conf": "[Manager]\nCPUAffinity=5"},
-     "4-5"),
-    ({"etc/systemd/system.conf": "[Manager]\nCPUAffinity=4", "run/systemd/system.conf.d/a.conf": "[Manager]\nCPUAffinity="}, "4-7"),
+    ({"etc/systemd/system.conf": "[Manager]\nCPUAffinity=4",
+      "usr/lib/systemd/system.conf.d/a.conf": "[Manager]\nCPUAffinity=5"}, "4-5"),
+    ({"etc/systemd/system.conf": "[Manager]\nCPUAffinity=4",
+      "run/systemd/system.conf.d/a.conf": "[Manager]\nCPUAffinity="}, "4-7"),
     ({"etc/systemd/system.conf": "[Manager]\n#CPUAffinity=4\n[Other]\nCPUAffinity=5"}, "4-7")])
 def test_system_conf_counts_although_pid_1_has_lost_its_mask(host, plan, files, wanted):
     for path, text in files.items():
