@@ -17,10 +17,18 @@ def folder_of(cgroup: str) -> str:
     return f"sys/fs/cgroup{cgroup}".rstrip("/")
 
 
+def narrowed(whole: set[int], wishes: Iterable[set[int]]) -> set[int]:
+    """What nested cpusets leave, given from the top down. One that asks for nothing of its parent's has it all."""
+    for wish in wishes:
+        whole = whole & wish or whole
+    return whole
+
+
 class Cgroups:
     def __init__(self, tree: Folder, online: set[int]) -> None:
         self.tree, self.online = tree, online
         self.cpusets: dict[str, set[int]] = {}
+        self.memory_nodes: dict[str, set[int]] = {}
         self.usage_usec: Counter[str] = Counter()
         self.create("/")
         tree.write("sys/fs/cgroup/cgroup.controllers", "cpuset cpu io memory pids")
@@ -55,11 +63,21 @@ class Cgroups:
         return set(self.online) if owner == "/" else cpus(self.tree.read(f"{folder_of(owner)}/cpuset.cpus.effective"))
 
     def set_cpuset(self, cgroup: str, wanted: set[int]) -> None:
-        """A cgroup that asks for none of its parent's CPUs has them all."""
         self.create(cgroup)
         self.cpusets[cgroup] = wanted
-        self.tree.replace("sys/fs/cgroup/cpuset.cpus.effective", cpu_list(self.online))
         self.tree.replace(f"{folder_of(cgroup)}/cpuset.cpus", cpu_list(wanted))
-        for level, own in sorted(self.cpusets.items()):
-            inherited = self.effective_cpus(ancestry(level)[-2])
-            self.tree.replace(f"{folder_of(level)}/cpuset.cpus.effective", cpu_list(own & inherited or inherited))
+        self.update_cpusets()
+
+    def set_memory_nodes(self, cgroup: str, wanted: set[int]) -> None:
+        """Write cpuset.mems, as AllowedMemoryNodes= does. No page moves."""
+        self.create(cgroup)
+        self.memory_nodes[cgroup] = wanted
+        self.tree.replace(f"{folder_of(cgroup)}/cpuset.mems", cpu_list(wanted))
+        self.set_cpuset(cgroup, self.cpusets.get(cgroup, set()))
+
+    def update_cpusets(self) -> None:
+        with_memory = cpus(self.tree.read("sys/devices/system/node/has_memory"))
+        for kind, whole, wishes in [("mems", with_memory, self.memory_nodes), ("cpus", self.online, self.cpusets)]:
+            for cgroup in ["/", *sorted(self.cpusets)]:
+                effective = narrowed(whole, (wishes.get(level, set()) for level in ancestry(cgroup)))
+                self.tree.replace(f"{folder_of(cgroup)}/cpuset.{kind}.effective", cpu_list(effective))

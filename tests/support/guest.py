@@ -153,6 +153,10 @@ class Guest:
         after = f"--cursor {shlex.quote(self.since)}" if self.since else "-b"
         return self.sh(f"journalctl --sync; journalctl -q -o cat -p {priority} {after} _COMM=numad-tune").splitlines()
 
+    def manager_reloads(self) -> int:
+        """How often PID 1 has read its units again since the boot."""
+        return self.sh("journalctl --sync; journalctl -b -q -o cat _PID=1").splitlines().count("Reloading.")
+
     def until(self, condition: Callable[[], T], timeout: float = 40) -> T:
         return wait_for(condition, timeout, step=0.1, show=lambda: self.attempt(
             "numatunectl status; numatunectl services; journalctl -u numad-tune -n 12 -o cat")[1])
@@ -190,6 +194,11 @@ class Guest:
 
     def threads(self, unit: str, prefix: str = "") -> list[set[int]]:
         return [set(thread["cpus"]) for thread in self.call("threads", unit) if thread["name"].startswith(prefix)]
+
+    def threads_in(self, cgroup: str) -> list[set[int]]:
+        """The CPUs of the threads of exactly this cgroup, which may be anywhere."""
+        texts = [self.read(f"/proc/{tid}/status") for tid in self.read(f"/sys/fs/cgroup{cgroup}/cgroup.threads").split()]
+        return [cpus(text.partition("Cpus_allowed_list:")[2].split()[0]) for text in texts if text]
 
     def tids(self, unit: str, prefix: str = "") -> list[int]:
         return [thread["tid"] for thread in self.call("threads", unit) if thread["name"].startswith(prefix)]

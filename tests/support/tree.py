@@ -49,7 +49,7 @@ class Host(Tree):
                  ids: Sequence[int] = (), offline: Iterable[int] = (), no_memory: Iterable[int] = ()) -> None:
         super().__init__(root)
         size = cores * threads
-        self.width, self.names = nodes * size, dict[int, str]()
+        self.width, self.threads, self.names = nodes * size, threads, dict[int, str]()
         self.online = set(range(self.width)) - set(offline)
         self.nodes = {node: set(range(index * size, (index + 1) * size)) & self.online
                       for index, node in enumerate(ids or range(nodes))}
@@ -66,7 +66,7 @@ class Host(Tree):
             self.write(f"{NODE_DIR}/{name}", cpu_list(self.nodes))
         self.write(f"{NODE_DIR}/has_memory", cpu_list(set(self.nodes) - set(no_memory)))
         for node in self.nodes:
-            self.add_node(node, threads)
+            self.add_node(node)
         self.write("proc/cmdline", "root=/dev/sda1")
         self.write("proc/irq/default_smp_affinity", self.mask(range(self.width)))
         (root / "etc").mkdir()
@@ -77,6 +77,22 @@ class Host(Tree):
         """Without one, the tree behaves like Linux 6.1."""
         self.write("proc/sys/kernel/osrelease", release)
 
+    def take_offline(self, gone: set[int]) -> None:
+        """For a time when no daemon runs. Threads and interrupts keep their masks."""
+        for cpu in gone & self.online:
+            self.remove(f"{CPU_DIR}/cpu{cpu}")
+        self.online -= gone
+        self.write(f"{CPU_DIR}/online", cpu_list(self.online))
+        for own in self.nodes.values():
+            own -= gone
+        for node, own in self.nodes.items():
+            for cpu in own:
+                self.remove(f"{CPU_DIR}/cpu{cpu}")
+            self.add_node(node)
+        self.write_stat(sorted(self.online))
+        if self.processes.cgroups.cpusets:
+            self.processes.cgroups.update_cpusets()
+
     def used(self, device: str) -> set[int]:
         """The CPUs that may serve the device's interrupts."""
         return {cpu for irq in self.devices[device] for cpu in self.affinity(irq)}
@@ -84,7 +100,7 @@ class Host(Tree):
     def mask(self, members: Iterable[int]) -> str:
         return cpu_mask(members, self.width)
 
-    def add_node(self, node: int, threads: int) -> None:
+    def add_node(self, node: int) -> None:
         folder, own, socket = f"{NODE_DIR}/node{node}", self.nodes[node], self.sockets[node]
         package = {cpu for other, members in self.nodes.items() if self.sockets[other] == socket for cpu in members}
         self.write(f"{folder}/cpulist", cpu_list(own))
@@ -93,8 +109,8 @@ class Host(Tree):
         self.write(f"{folder}/distance", " ".join(
             "10" if other == node else "12" if self.sockets[other] == socket else "32" for other in self.nodes))
         for cpu in own:
-            core = {other for other in own if other // threads == cpu // threads}
-            for name, value in {"topology/core_id": cpu // threads, "topology/physical_package_id": socket,
+            core = {other for other in own if other // self.threads == cpu // self.threads}
+            for name, value in {"topology/core_id": cpu // self.threads, "topology/physical_package_id": socket,
                                 "topology/thread_siblings": self.mask(core), "topology/core_siblings": self.mask(package),
                                 "topology/thread_siblings_list": cpu_list(core), "cache/index0/level": 3,
                                 "cache/index0/type": "Unified", "cache/index0/size": "32768K",
