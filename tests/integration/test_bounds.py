@@ -13,7 +13,7 @@ ALL, NODE_0, NODE_1 = "0-7", "0-3", "4-7"
 SLICE, DB = "/work.slice", "/work.slice/db.service"
 ON_NODE_1 = "cpunodebind = 1\nmembind = 1\n"
 FORCE = "force = unit-settings\n"
-UNFORCED, FORCED = "db.service.d/00-numatune.conf", "db.service.d/~numatune.conf"
+DROP_IN = "db.service.d/~numatune.conf"
 UNTOUCHED, BOUND_TO_NODE_1 = Start(cpus(ALL), "default", set()), Start(cpus(NODE_1), "bind", {1})
 
 
@@ -237,7 +237,7 @@ def test_force_gives_exactly_the_rules_values_and_ends_with_it(host, apply, own,
     override(host, "db.service", own)
     before = next_start(host)
     apply(f"{keys}\n{FORCE}")
-    assert next_start(host) == wanted and list(our_drop_ins(host.root)) == [FORCED]
+    assert next_start(host) == wanted and list(our_drop_ins(host.root)) == [DROP_IN]
     assert apply(keys)["code"] == "unit-settings"
     assert next_start(host) == before and not our_drop_ins(host.root)
 
@@ -250,10 +250,35 @@ def test_a_later_empty_assignment_does_not_leave_half_a_policy(host, apply, rese
     assert next_start(host) in (UNTOUCHED, Start(cpus(ALL), "interleave", {0, 1}))
 
 
+@pytest.mark.parametrize("force", ["", FORCE], ids=["unforced", "forced"])
+@pytest.mark.parametrize("later", ["NUMAMask=", "NUMAPolicy=preferred"])
+def test_a_file_that_sorts_after_ours_does_not_make_a_mixture(host, apply, later, force):
+    host.write("etc/systemd/system/db.service.d/\u00e9cart.conf", f"[Service]\n{later}")
+    before = next_start(host)
+    apply(f"interleave = 0-1\n{force}")
+    assert next_start(host) in (before, Start(cpus(ALL), "interleave", {0, 1}))
+
+
+@pytest.mark.parametrize("owner", ["a-b@1.service", "a-@1.service", "other@1.service"])
+def test_a_stopped_instance_with_settings_of_its_own_is_spared_its_templates_drop_in(host, apply, owner):
+    install(host, "a-b@.service")
+    add_alias(host, "other@.service", "a-b@.service")
+    override(host, owner, "AllowedCPUs=0")
+    apply(f"unit = a-b@*.service\n{ON_NODE_1}")
+    assert next_start(host, "a-b@1.service") == Start({0}, "default", set())
+    assert next_start(host, "a-b@2.service") == BOUND_TO_NODE_1
+
+
+def test_an_ignored_instance_is_spared_its_templates_drop_in(host, apply):
+    install(host, "w@.service")
+    apply(f"unit = w@*.service\n{ON_NODE_1}[service spared]\nunit = w@1.service\nignore = yes")
+    assert next_start(host, "w@1.service") == UNTOUCHED and next_start(host, "w@2.service") == BOUND_TO_NODE_1
+
+
 def test_a_drop_in_goes_when_its_unit_gets_settings_of_its_own(programs, host, processes):
     host.write("etc/numatune.conf", f"{FAST}[service db]\ncpunodebind = 1\npreferred = 1")
     programs.start(host.root)
-    assert list(our_drop_ins(host.root)) == [UNFORCED]
+    assert list(our_drop_ins(host.root)) == [DROP_IN]
     override(host, "db.service", "NUMAMask=0")
     programs.ask("reload")
     assert next_start(host) == Start(cpus(ALL), "preferred", {0})
@@ -281,7 +306,7 @@ def test_a_users_unit_is_pointed_to_cgroup(host, processes, apply):
 @pytest.mark.parametrize("unit", ["absent", "absent@1.service", "absent@*.service"])
 def test_a_unit_that_does_not_exist_gets_no_drop_in(host, apply, unit):
     apply(f"{ON_NODE_1}[service typo]\nunit = {unit}\n{ON_NODE_1}")
-    assert list(our_drop_ins(host.root)) == [UNFORCED]
+    assert list(our_drop_ins(host.root)) == [DROP_IN]
 
 
 # The last release's drop-ins.
@@ -299,9 +324,9 @@ def leave_old_drop_ins(host, *units):
 
 
 @pytest.mark.parametrize("owner, settings, keys, files, wanted", [
-    ("db.service", "", ON_NODE_1, [UNFORCED], BOUND_TO_NODE_1),
+    ("db.service", "", ON_NODE_1, [DROP_IN], BOUND_TO_NODE_1),
     ("db.service", "", "near = eth1", [], UNTOUCHED),
-    ("db.service", "CPUAffinity=0", ON_NODE_1 + FORCE, [FORCED], BOUND_TO_NODE_1),
+    ("db.service", "CPUAffinity=0", ON_NODE_1 + FORCE, [DROP_IN], BOUND_TO_NODE_1),
     ("service", "CPUAffinity=0", ON_NODE_1, [], Start({0}, "default", set())),
     ("work.slice", "AllowedCPUs=0", ON_NODE_1, [], Start({0}, "default", set()))],
     ids=["right", "unwanted", "forced", "own-settings", "harmful"])
@@ -348,7 +373,7 @@ def test_short_lived_instances_cost_no_rewrites_and_a_lasting_one_gets_its_drop_
         rewrites.look()
         processes.exit(pid)
     processes.start("w", f"{SLICE}/w@job-long.service")
-    wait_for(lambda: "w@job-long.service.d/00-numatune.conf" in our_drop_ins(host.root), 90)
+    wait_for(lambda: "w@job-long.service.d/~numatune.conf" in our_drop_ins(host.root), 90)
     assert next_start(host, "w@job-long.service") == BOUND_TO_NODE_1 and next_start(host, "w@other.service") == UNTOUCHED
 
 

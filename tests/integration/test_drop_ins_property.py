@@ -20,7 +20,9 @@ FAMILIES, NODES, CORES = 24, 4, 3
 # Instances are named for nodes, so that %i can stand in a list. No file names the last one.
 INSTANCES = ["0", "1", "2", "3"]
 SLICES = ["system.slice", "work.slice", "work-a.slice", "work-a-deep.slice", "work-b.slice", "batch.slice", "-.slice"]
-# These sort before, between and after numatune's own two names. So few, that they often shadow each other.
+# A transient unit's file goes when the unit stops.
+LASTING_FOLDERS = [folder for folder in UNIT_FOLDERS if not folder.endswith("transient")]
+# There are so few names that they often shadow each other. Only LAST_NAME sorts after numatune's own.
 FILE_NAMES = ["00-early.conf", "10-pin.conf", "50-AllowedCPUs.conf", "override.conf", "zz.conf"]
 LAST_NAME = "~~last.conf"
 SYSTEMD_POLICIES = {"membind": "bind", "preferred": "preferred", "interleave": "interleave", "localalloc": "local"}
@@ -144,11 +146,11 @@ class World:
         family = Family(self.random.choice(["s{}x", "s{}x-db", "s{}x-db-main"]).format(index),
                         f"other{index}" if self.chance(0.3) else "", self.chance(0.35))
         for _ in range(self.random.choice([1, 1, 2])):
-            path = f"{self.random.choice(UNIT_FOLDERS)}/{family.file_name(family.stem)}"
+            path = f"{self.random.choice(LASTING_FOLDERS)}/{family.file_name(family.stem)}"
             text = self.service_text(family.is_template) if self.chance(0.4) else ""
             self.put(path, f"[Unit]\nDefaultDependencies=no\n[Service]\nExecStart=/bin/true\n{text}")
         if family.alias:
-            link = self.host.root / self.random.choice(UNIT_FOLDERS) / family.file_name(family.alias)
+            link = self.host.root / self.random.choice(LASTING_FOLDERS) / family.file_name(family.alias)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(f"/{path}" if self.chance(0.5) else os.path.relpath(self.host.root / path, link.parent))
         for _ in range(self.random.choice([0, 0, 1, 1, 2, 3])):
@@ -240,6 +242,8 @@ class Case:
         instance = before.name.removesuffix(".service").partition("@")[2]
         self.keys = {purpose: (key, value.replace("%i", instance))
                      for _, keys in self.rules for purpose, (key, value) in keys.items()}
+        key, value = self.keys.get("cpus", ("", ""))
+        self.on_nodes = {cpu for node in cpus(value) for cpu in self.host.nodes[node]} if key == "cpunodebind" else None
         self.forced = self.keys.get("force", ("", ""))[1] in ("unit-settings", "all")
         self.has_own = any(not key.startswith("Startup") for key in before.settings)
         self.changed = after.settings != before.settings
@@ -249,19 +253,26 @@ class Case:
     def start(self, unit, booting=False):
         return unit.start(self.host, self.world.manager, booting)
 
+    def beside(self, memory):
+        """All nodes are equally far, so one without memory is beside any. Memory that has no CPUs rules none out."""
+        barred = {cpu for node in self.world.with_memory - memory for cpu in self.host.nodes[node]}
+        return self.host.online - barred or self.host.online
+
     def wanted(self, allowed, memory):
         """The rule's values within the manager's mask and a cpuset, or None if that leaves no drop-in to write."""
         policy, nodes = self.keys.get("policy", ("", ""))
         if policy not in SYSTEMD_POLICIES or "ignore" in self.keys:
             return None
-        key, value = self.keys.get("cpus", ("cpunodebind", cpu_list(self.host.nodes)))
+        key, value = self.keys.get("cpus", ("", ""))
         if key == "physcpubind":
             given = cpus(value) & allowed
+        elif self.on_nodes:
+            given = self.on_nodes & self.world.manager & allowed
         else:
-            given = {cpu for node in cpus(value) for cpu in self.host.nodes[node]} & self.world.manager & allowed
+            given = self.world.manager & allowed or allowed
         if policy == "localalloc":
-            barred = self.world.with_memory - memory
-            given -= {cpu for node in barred for cpu in self.host.nodes[node]}
+            if self.on_nodes and self.keys.get("force") != ("force", "all"):
+                given &= self.beside(memory)
             return Start(given, "local", set()) if given else None
         nodes = memory if nodes == "all" else cpus(nodes) & memory
         return Start(given, SYSTEMD_POLICIES[policy], nodes) if given and nodes else None
@@ -271,10 +282,11 @@ class Case:
         wanted, (boot_cpus, boot_memory) = self.wanted(*self.before.cpuset(self.host)), self.before.cpuset(self.host, True)
         if not wanted or not wanted.cpus & boot_cpus or (wanted.nodes and not wanted.nodes & boot_memory):
             return False
-        if self.leaves_its_slice or any(path.name == LAST_NAME for path in self.before.files):
+        if self.leaves_its_slice or self.on_nodes == set() or any(path.name == LAST_NAME for path in self.before.files):
             return False
-        resets = any("" in self.before.assignments(key) for key in ("CPUAffinity", "NUMAPolicy", "NUMAMask"))
-        if not self.forced and (self.before.settings or resets):
+        # A value that systemd cannot parse may still be taken for somebody's wish.
+        mistyped = "most" in self.before.assignments("CPUAffinity") or "near" in self.before.assignments("NUMAPolicy")
+        if (self.before.settings or mistyped) and not self.forced:
             return False
         # An instance that is neither running nor named can get one only through its template, whose files may differ.
         return bool(self.cgroup) or any(not set("*[") & set(pattern) for pattern, _ in self.rules)
@@ -287,9 +299,10 @@ class Case:
             return "its own settings were changed without force"
         wanted, got = self.wanted(*self.before.cpuset(self.host)), self.start(self.after)
         if self.changed and self.leaves_its_slice:
-            # The drop-in may go by either slice's cpuset, but never past the rule.
+            # The drop-in may go by either slice's cpuset, but names nothing outside the rule.
             widest = self.wanted(self.host.online, self.world.with_memory)
-            sound = widest and got and got.cpus <= widest.cpus and got.policy == widest.policy and got.nodes <= widest.nodes
+            sound = (widest and got and got.policy == widest.policy and got.nodes <= widest.nodes
+                     and (got.cpus <= widest.cpus or "CPUAffinity" not in self.after.settings))
             return None if sound else f"it gets {got}, which is not within {widest}"
         if (self.changed or self.is_due()) and (got != wanted or not wanted):
             return f"it gets {got}, and not {wanted}" if self.changed else f"it has no drop-in for {wanted}"
@@ -332,7 +345,8 @@ def check_tree(programs, root, seed, tally):
         tally.update(kind for case in cases if case.changed for kind in case.kinds())
         if run == "first":
             world.change()
-    programs.oneshot(root, "--revert")
+    # A thread's original may be in doubt after the manager's mask has changed, which is not the point here.
+    programs.oneshot(root, "--revert", status=None)
     assert not our_drop_ins(root), f"DROP_IN_SEEDS={seed}"
 
 
