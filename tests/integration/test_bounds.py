@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.common import cpus, wait_for
+from support.common import cpu_list, cpus, wait_for
 from support.systemd import Start, merged, our_drop_ins
 
 FAST = "[daemon]\ninterval = 100ms\n"
@@ -240,6 +240,15 @@ def test_force_gives_exactly_the_rules_values_and_ends_with_it(host, apply, own,
     assert next_start(host) == wanted and list(our_drop_ins(host.root)) == [DROP_IN]
     assert apply(keys)["code"] == "unit-settings"
     assert next_start(host) == before and not our_drop_ins(host.root)
+
+
+def test_a_unit_that_started_under_a_forced_drop_in_is_reverted_to_its_own_cpus(programs, host, processes, apply):
+    override(host, "db.service", "CPUAffinity=0-1")
+    apply(ON_NODE_1 + FORCE)
+    pid = processes.start("db", DB, allowed=cpu_list(next_start(host).cpus))
+    assert processes.affinity(pid) == NODE_1
+    programs.oneshot(host.root, "--revert")
+    assert processes.affinity(pid) == "0-1"
 
 
 @pytest.mark.parametrize("reset", ["NUMAMask=", "NUMAPolicy="])
