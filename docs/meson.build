@@ -8,3 +8,5 @@ foreach page: pages
         custom_target(page, input: page + '.scd', output: page, command: scdoc, feed: true, capture: true,
                       install: true, install_dir: get_option('mandir') / 'man' + page.split('.')[-1])
 endforeach
+
+install_data('recipes.md', install_dir: get_option('datadir') / 'doc/numatune')

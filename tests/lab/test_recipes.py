@@ -10,6 +10,14 @@ from support.guest import ALL, BROKER, FAST, NODE
 RULES, COMMAND_LINE = "/etc/numatune.conf", "The kernel's command line"
 NGINX_CONF, HAPROXY_CFG, REDIS_CONF = "/etc/nginx/nginx.conf", "/etc/haproxy/haproxy.cfg", "/etc/redis/redis.conf"
 CLUSTER = "postgresql@15-main.service"
+PSQL = "runuser -u postgres -- /usr/lib/postgresql/15/bin/psql -Atq"
+# Some 55 huge pages of buffers, a row to a block. The session stays open, as in a pool.
+FILL_BUFFERS = """CREATE UNLOGGED TABLE filler (n int, pad char(800)) WITH (fillfactor = 10);
+INSERT INTO filler SELECT generate_series(1, 14000), '';
+DROP TABLE filler;
+\\! touch /tmp/filled
+SELECT pg_sleep(300);
+"""
 # Compressing costs the server much, and the client next to nothing.
 GZIP_SITE = "server { listen 127.0.0.1:8080; root /run/site; gzip_types *; gzip_comp_level 9; }"
 CLIENTS = """
@@ -74,7 +82,7 @@ def test_nginx_that_pins_its_workers(guest):
     guest.start(FAST + NGINX[RULES])
     start_nginx(guest, NGINX[NGINX_CONF] + "worker_cpu_affinity auto;")
     guest.until(lambda: sorted(map(sorted, guest.threads("nginx.service"))) == [[0], [1], [2], [3], sorted(NODE[1])])
-    guest.until(lambda: "[pinned]" in guest.attempt("numatunectl verify")[1])
+    wait_for_code(guest, "nginx", "pinned")
 
 
 def test_a_note_says_that_busy_workers_have_too_few_cpus(guest):
@@ -93,7 +101,8 @@ def test_a_note_says_that_busy_workers_have_too_few_cpus(guest):
     guest.run_unit("t-clients", "python3 /run/site/clients.py", "RuntimeMaxSec=90")
     guest.until(lambda: notes() == ["narrowed"], 60)
     for verb in ("plan", "explain nginx"):
-        guest.until(lambda: "[narrowed]" in guest.sh(f"numatunectl {verb}"))
+        assert "threads busy, and the rule leaves it 2 CPUs" in " ".join(guest.sh(f"numatunectl {verb}").split())
+        print(guest.sh(f"numatunectl {verb}"))
 
 
 def haproxy_threads(guest, verb):
@@ -138,21 +147,17 @@ def test_haproxy_that_has_bound_itself_needs_a_restart(guest):
     guest.until(lambda: guest.threads("haproxy.service") == [NODE[0]] * 5)
 
 
-def sql(guest, statement):
-    return guest.sh(f'cd /; runuser -u postgres -- /usr/lib/postgresql/15/bin/psql -Atqc "{statement}"')
-
-
-def load_buffers_from_node_0(guest):
+def fill_buffers_from_node_0(guest):
     """Returns how many huge pages are then in use on each node."""
     def used(node):
         pool = f"/sys/devices/system/node/node{node}/hugepages/hugepages-2048kB"
         return int(guest.read(f"{pool}/nr_hugepages")) - int(guest.read(f"{pool}/free_hugepages"))
 
-    postmaster = guest.main_pid(CLUSTER)
-    guest.sh(f"taskset -pc 0-3 {postmaster}")
-    sql(guest, """CREATE UNLOGGED TABLE filler (n int) WITH (fillfactor = 10); ALTER TABLE filler ADD pad char(800) DEFAULT '';
-                  INSERT INTO filler SELECT generate_series(1, 14000); DROP TABLE filler""")
-    guest.sh(f"taskset -pc 0-7 {postmaster}")
+    guest.write("/tmp/fill.sql", FILL_BUFFERS)
+    guest.sh(f"rm -f /tmp/filled; systemctl stop 't-*'; systemctl reset-failed; taskset -pc 0-3 {guest.main_pid(CLUSTER)}")
+    guest.run_unit("t-session", f"{PSQL} -f /tmp/fill.sql")
+    guest.until(lambda: guest.call("read", "/tmp/filled"), 90)
+    guest.attempt("; ".join(f"taskset -pc 0-7 {tid} || true" for tid in guest.tids(CLUSTER)))
     return [used(node) for node in NODE]
 
 
@@ -162,19 +167,20 @@ def test_postgresql(guest):
     for path, text in settings.items():
         guest.write(path, text)
     guest.sh(f"systemctl restart systemd-sysctl; systemctl start {CLUSTER}")
-    assert int(sql(guest, "SHOW shared_memory_size_in_huge_pages")) <= int(guest.read("/proc/sys/vm/nr_hugepages"))
+    needed = int(guest.sh(f"cd /; {PSQL} -c 'SHOW shared_memory_size_in_huge_pages'"))
+    assert needed <= int(guest.read("/proc/sys/vm/nr_hugepages"))
 
-    pages = load_buffers_from_node_0(guest)
+    pages = fill_buffers_from_node_0(guest)
     assert pages[0] > 0.75 * sum(pages)
     guest.start("[service db]\nunit = postgresql@*.service\nnear = lan1\n")
     wait_for_code(guest, "db", "memory-stuck")
-    assert all(mask & NODE[0] for mask in guest.threads(CLUSTER))
+    assert guest.runs_on(CLUSTER, ALL)
 
     guest.reload(POSTGRESQL[RULES])
     wait_for_code(guest, "db", "restart-needed")
     guest.sh(f"systemctl restart {CLUSTER}")
     assert "interleave:0-1 file=/anon_hugepage" in guest.read(f"/proc/{guest.main_pid(CLUSTER)}/numa_maps")
-    pages = load_buffers_from_node_0(guest)
+    pages = fill_buffers_from_node_0(guest)
     assert min(pages) > 0.4 * sum(pages) > 20
     guest.until(lambda: guest.service("db")["state"] == "aligned")
 
@@ -195,6 +201,12 @@ def test_redis(guest):
     assert guest.runs_on(unit, NODE[1], len(before) + 1)
 
 
+def test_debians_unit_kills_a_redis_that_pins_itself(guest):
+    configure(guest, REDIS_CONF, "server_cpulist 4-7")
+    guest.attempt("systemctl start redis-server")
+    guest.until(lambda: "status=31/SYS" in guest.sh(f"journalctl -q -o cat --cursor '{guest.since}' -u redis-server"))
+
+
 def test_a_thread_per_core_broker(guest):
     def shards(first, count):
         return " ".join(f"thread=shard-{index}" for index in range(first, first + count))
@@ -205,7 +217,7 @@ def test_a_thread_per_core_broker(guest):
     guest.until(lambda: sorted(map(sorted, guest.threads(unit, "shard"))) == [[0], [2], [4], [6]])
     assert guest.threads(unit, "broker") == guest.threads(unit, "helper") == [ALL]
     assert guest.service("shards")["warnings"] == []
-    assert guest.sh("ps -L -o comm -C broker").count("shard-") == n_shards
+    assert guest.sh("ps -L -o comm -p $(pidof broker)").count("shard-") == n_shards
 
     guest.unpause(guest.main_pid(unit))
     guest.until(lambda: [warning["code"] for warning in guest.service("shards")["warnings"]] == ["no-room"])
