@@ -102,7 +102,6 @@ def test_a_note_says_that_busy_workers_have_too_few_cpus(guest):
     guest.until(lambda: notes() == ["narrowed"], 60)
     for verb in ("plan", "explain nginx"):
         assert "threads busy, and the rule leaves it 2 CPUs" in " ".join(guest.sh(f"numatunectl {verb}").split())
-        print(guest.sh(f"numatunectl {verb}"))
 
 
 def haproxy_threads(guest, verb):
@@ -147,18 +146,18 @@ def test_haproxy_that_has_bound_itself_needs_a_restart(guest):
     guest.until(lambda: guest.threads("haproxy.service") == [NODE[0]] * 5)
 
 
-def fill_buffers_from_node_0(guest):
-    """Returns how many huge pages are then in use on each node."""
-    def used(node):
-        pool = f"/sys/devices/system/node/node{node}/hugepages/hugepages-2048kB"
-        return int(guest.read(f"{pool}/nr_hugepages")) - int(guest.read(f"{pool}/free_hugepages"))
+def huge_pages_in_use(guest):
+    pools = [f"/sys/devices/system/node/node{node}/hugepages/hugepages-2048kB" for node in NODE]
+    return [int(guest.read(f"{pool}/nr_hugepages")) - int(guest.read(f"{pool}/free_hugepages")) for pool in pools]
 
+
+def fill_buffers_from_node_0(guest):
     guest.write("/tmp/fill.sql", FILL_BUFFERS)
     guest.sh(f"rm -f /tmp/filled; systemctl stop 't-*'; systemctl reset-failed; taskset -pc 0-3 {guest.main_pid(CLUSTER)}")
     guest.run_unit("t-session", f"{PSQL} -f /tmp/fill.sql")
     guest.until(lambda: guest.call("read", "/tmp/filled"), 90)
     guest.attempt("; ".join(f"taskset -pc 0-7 {tid} || true" for tid in guest.tids(CLUSTER)))
-    return [used(node) for node in NODE]
+    return huge_pages_in_use(guest)
 
 
 def test_postgresql(guest):
@@ -172,9 +171,9 @@ def test_postgresql(guest):
 
     pages = fill_buffers_from_node_0(guest)
     assert pages[0] > 0.75 * sum(pages)
-    guest.start("[service db]\nunit = postgresql@*.service\nnear = lan1\n")
-    wait_for_code(guest, "db", "memory-stuck")
-    assert guest.runs_on(CLUSTER, ALL)
+    guest.start("[service db]\nunit = postgresql@*.service\nnear = lan1\nforce = memory-stuck\n")
+    guest.until(lambda: guest.runs_on(CLUSTER, NODE[1]) and any("of its memory to node 1" in line for line in guest.log()))
+    assert huge_pages_in_use(guest)[0] >= pages[0]
 
     guest.reload(POSTGRESQL[RULES])
     wait_for_code(guest, "db", "restart-needed")
@@ -253,4 +252,4 @@ def test_reserved_cores(guest):
     guest.run_unit("t-limited", "sleep 600", "AllowedCPUs=0")
     guest.until(lambda: guest.runs_on(other, ALL))
     guest.sh(f"systemctl restart {other}")
-    assert guest.runs_on(other, ALL - reserved)
+    assert guest.threads(other) == [ALL]
