@@ -261,7 +261,7 @@ _/usr/share/doc/numatune/recipes.md_.
 A service's CPUs, and the nodes of its policy, lie within:
 
 - systemd's own CPUAffinity=, by which tuned isolates cores. That is PID 1's mask,
-  and what _system.conf_ says.
+  and what _system.conf_ or systemd.cpu_affinity= on the kernel's command line says.
 - The effective cpuset of each thread's cgroup, or for a unit that is not running,
   that of its slice.
 

@@ -106,6 +106,23 @@ static int merge_affinity(const char *key, const char *value, void *cpus) {
         return streq(key, "CPUAffinity") ? systemd_conf_merge_list(cpus, value) : 0;
 }
 
+static int read_command_line(const Kernel *kernel, PackedSet **cpus) {
+        char cmdline[8192];
+        int r = kernel_read_value(kernel, cmdline, sizeof(cmdline), "proc/cmdline");
+
+        if (r < 0)
+                return r;
+        WORD_FOREACH(word, cmdline, WHITESPACE) {
+                const char *list =
+                        startswith(word, "systemd.cpu_affinity=") ?: startswith(word, "systemd.cpu-affinity=");
+                Set ids;
+
+                if (list && systemd_conf_parse_list(list, &ids) >= 0 && packed_store(cpus, ids) < 0)
+                        return -ENOMEM;
+        }
+        return 0;
+}
+
 int systemd_conf_read_affinity(const Kernel *kernel, PackedSet **ret) {
         static const char *const folders[] = { "etc/systemd/system.conf.d", "run/systemd/system.conf.d",
                                                "usr/local/lib/systemd/system.conf.d", "usr/lib/systemd/system.conf.d" };
@@ -126,6 +143,9 @@ int systemd_conf_read_affinity(const Kernel *kernel, PackedSet **ret) {
                 if (r < 0)
                         return r;
         }
+        r = read_command_line(kernel, &cpus);
+        if (r < 0)
+                return r;
         SWAP(*ret, cpus);
         return 0;
 }

@@ -31,6 +31,7 @@ def codes(service, kind):
       "usr/lib/systemd/system.conf.d/a.conf": "[Manager]\nCPUAffinity=5"}, "4-5"),
     ({"etc/systemd/system.conf": "[Manager]\nCPUAffinity=4",
       "run/systemd/system.conf.d/a.conf": "[Manager]\nCPUAffinity="}, "4-7"),
+    ({"etc/systemd/system.conf": "[Manager]\nCPUAffinity=4", "proc/cmdline": "ro systemd.cpu_affinity=0,6-7"}, "6-7"),
     ({"etc/systemd/system.conf": "[Manager]\n#CPUAffinity=4\n[Other]\nCPUAffinity=5"}, "4-7")])
 def test_system_conf_counts_although_pid_1_has_lost_its_mask(host, plan, files, wanted):
     for path, text in files.items():
