@@ -97,8 +97,10 @@ revert names it and fails. Some things leave no trace, so a revert cannot name t
 - Without process events, as in a container, a process whose PID was in use at the
   last interval may be missed.
 
-A memory policy that a rule once asked for is known as ours only until the daemon
-restarts. After that, it counts as the program's, and its pages stay.
+A memory policy that a rule once gave is known as ours only until the daemon
+restarts, or the rule is renamed or removed. After that, it counts as the program's,
+and its pages stay. A policy that a single thread has set is not seen if the lowest
+mapping of its process is no file of at most 256 MiB, as with a JVM's heap there.
 
 # SIGNALS
 

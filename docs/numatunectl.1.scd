@@ -164,9 +164,13 @@ Warnings:
 The guards of *numatune.conf*(5) are warnings too.
 
 A service's notes are no findings. _narrowed_ is described in *numatune.conf*(5), and
-_memory-stays_ says what is left on other nodes on purpose. Without the daemon, only
-*plan*, *explain* and *snapshot* walk a service's page tables. The other verbs show the
-cgroup's totals, and note _memory-unexamined_ where threads would move.
+_memory-stays_ says what is left on other nodes on purpose.
+
+The daemon rations its walks of a service's page tables, and no request adds one.
+*plan* and *snapshot*, and *explain* without the daemon, make their own at each call, as
+far as the caller may read them, so do not run them in a loop. Without the daemon,
+the other verbs show the cgroup's totals, and note _memory-unexamined_ where threads
+would move.
 
 # JSON
 

@@ -101,7 +101,8 @@ static int list_readings(const JobContext *context, const Workload *workload, Us
 
         FOREACH(process, workload->processes) {
                 ProcessIdentity identity = { (*process)->pid, (*process)->start };
-                const MemoryUsage *last = walks_find(context->walks, identity, time);
+                const MemoryUsage *last =
+                        job->wish.need == USAGE_FOR_MOVE ? NULL : walks_find(context->walks, identity, time);
                 Reading *reading = vector_insert(&job->readings, *process == oldest ? 0 : job->readings.n);
 
                 if (!reading)
@@ -186,7 +187,7 @@ int memory_reader_follow(MemoryReader *reader, const Plan *plan) {
         walks_expire(reader->context->walks, plan->time);
         vector_done(&reader->wishes);
 
-        for (UsageNeed need = USAGE_FOR_FIGURES; need <= USAGE_FOR_STATE; need++)
+        for (UsageNeed need = USAGE_FOR_FIGURES; need <= USAGE_FOR_MOVE; need++)
                 FOREACH(service, plan->services) {
                         UsageWish wish = { service->workload->serial, need };
 

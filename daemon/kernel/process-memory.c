@@ -4,7 +4,7 @@
 #include "kernel/process.h"
 
 /* The largest mapping whose page tables are walked only to learn a policy. */
-#define PEEKABLE_SIZE (16 * MIB)
+#define PEEKABLE_SIZE (256 * MIB)
 /* numa_maps walks the next mapping as soon as a read takes the last byte of a line. A step that reaches the
  * start of " file=" is too short to reach that. */
 #define PEEK_STEP 8
@@ -119,7 +119,7 @@ static int read_sizes(const Kernel *kernel, pid_t pid, ProcessMemory *memory) {
         /* Whoever has huge or shared pages and a device gives it those. */
         others = (text_value(status, "RssShmem:") + text_value(status, "HugetlbPages:")) * KIB;
         memory->anonymous = text_value(status, "RssAnon:") * KIB;
-        memory->footprint = memory->anonymous + others;
+        footprint_add(&memory->footprint, status);
         memory->pinned = MIN(pinned - MIN(pinned, others), memory->anonymous);
         return 0;
 }

@@ -7,6 +7,7 @@
 
 #include "kernel/kernel.h"
 #include "kernel/mappings.h"
+#include "kernel/process.h"
 
 typedef struct ProcessMemory {
         char *numa_maps;
@@ -14,8 +15,8 @@ typedef struct ProcessMemory {
          * a page is, so all count as that thread's. */
         Mapping program, deviant;
         bool has_deviant;
-        PackedSet *policy_nodes;    /* those of `program` */
-        uint64_t footprint;         /* as process_read_footprint() gives it */
+        PackedSet *policy_nodes; /* those of `program` */
+        Footprint footprint;
         uint64_t anonymous, pinned; /* in bytes; the second is a part of the first */
         usec_t cost;                /* the CPU time that the look took */
 } ProcessMemory;

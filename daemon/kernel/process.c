@@ -99,16 +99,20 @@ int thread_read_cgroup(const Kernel *kernel, pid_t pid, pid_t tid, char ret[stat
         return r;
 }
 
-int process_read_footprint(const Kernel *kernel, pid_t pid, uint64_t *ret) {
+void footprint_add(Footprint *sum, const char *status) {
+        sum->resident += (text_value(status, "RssAnon:") + text_value(status, "RssShmem:") +
+                          text_value(status, "HugetlbPages:")) *
+                         KIB;
+        sum->locked += (text_value(status, "VmPin:") + text_value(status, "VmLck:")) * KIB;
+}
+
+int process_add_footprint(const Kernel *kernel, pid_t pid, Footprint *sum) {
         char status[4096];
         int r = kernel_read_value(kernel, status, sizeof(status), "proc/%d/status", pid);
 
-        if (r != FACT_FOUND)
-                return r;
-        *ret = (text_value(status, "RssAnon:") + text_value(status, "RssShmem:") +
-                text_value(status, "HugetlbPages:")) *
-               KIB;
-        return FACT_FOUND;
+        if (r == FACT_FOUND)
+                footprint_add(sum, status);
+        return r;
 }
 
 int processes_read_stamp(const Kernel *kernel, uint64_t *ret) {

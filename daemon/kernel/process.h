@@ -24,6 +24,15 @@ typedef struct ProcessStat {
         bool kernel, running, zombie;
 } ProcessStat;
 
+/* The sizes that can be had without a walk of the page tables, in bytes. */
+typedef struct Footprint {
+        uint64_t resident; /* with huge pages, which `ProcessStat.resident` leaves out */
+        uint64_t locked;   /* or pinned */
+} Footprint;
+
+/* Takes the text of /proc/PID/status. */
+void footprint_add(Footprint *sum, const char *status);
+
 int process_stat_parse(const char *text, ProcessStat *ret);
 
 /* The readers return FACT_*, and a process that has gone is absent. */
@@ -32,8 +41,7 @@ int thread_read(const Kernel *kernel, pid_t pid, pid_t tid, ProcessStat *ret) _m
 /* Its path in the unified hierarchy, or else in systemd's; "/" where there is neither. */
 int process_read_cgroup(const Kernel *kernel, pid_t pid, char ret[static PATH_MAX]) _must_check_;
 int thread_read_cgroup(const Kernel *kernel, pid_t pid, pid_t tid, char ret[static PATH_MAX]) _must_check_;
-/* Resident bytes and huge pages, which `ProcessStat.resident` leaves out. */
-int process_read_footprint(const Kernel *kernel, pid_t pid, uint64_t *ret) _must_check_;
+int process_add_footprint(const Kernel *kernel, pid_t pid, Footprint *sum) _must_check_;
 /* Differs whenever a process has come. */
 int processes_read_stamp(const Kernel *kernel, uint64_t *ret) _must_check_;
 /* Differs when the number of its threads does. */

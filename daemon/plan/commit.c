@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "plan/guards.h"
 #include "plan/pages.h"
 #include "plan/plan.h"
 
@@ -177,8 +178,7 @@ static int commit_service(const Commit *commit, const ServicePlan *service) {
         /* A plan that only waits for an answer leaves the pages' clock running. */
         if (commit->plan->waits_for_answers || unit_is_pending(service->workload->unit_facts))
                 return 0;
-        if (service->policy != POLICY_DEFAULT && !service->policy_withheld &&
-            policies_add(&pages->policies, service->policy, service->policy_nodes) < 0)
+        if (service_gives_policy(service) && policies_add(&pages->policies, service->policy, service->policy_nodes) < 0)
                 return -ENOMEM;
 
         /* A look has found nothing left to move. */

@@ -30,5 +30,8 @@ int guard_memory_fit(const Planner *planner, ServicePlan *service, const Set *no
 /* Settles the policy, with warnings. */
 int plan_memory_policy(const Planner *planner, ServicePlan *service);
 bool service_takes_drop_in(const ServicePlan *service);
+/* Whether its processes get their policy from us. One that their starter gives them is not ours, even if it is alike.
+ */
+bool service_gives_policy(const ServicePlan *service);
 /* Withholds the policy, with a warning, if its drop-in could keep the unit from starting. */
 int guard_next_start(const Planner *planner, ServicePlan *service);

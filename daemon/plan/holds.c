@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/holds.h"
+#include "plan/guards.h"
 
 /* A message leaves out what holds less than one part in this many. */
 #define MENTIONED_FROM 20
@@ -10,7 +11,8 @@ static bool is_placed(const Planner *planner, const ServicePlan *service, const 
 
         /* The memory hears of the present policy only when this plan is committed. */
         return pages_are_placed(part->class, part->policy_nodes, &pages->policies) &&
-               pages_are_placed(part->class, part->policy_nodes, &(Policies){ &present, 1 });
+               pages_are_placed(part->class, part->policy_nodes,
+                                &(Policies){ &present, service_gives_policy(service) });
 }
 
 Hold find_hold(const Planner *planner, const ServicePlan *service, const MemoryPart *part) {

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The guards that go by where a service's pages are. */
 
-#include <inttypes.h>
-
 #include "plan/guards.h"
 #include "plan/holds.h"
 #include "plan/pages.h"
@@ -47,27 +45,22 @@ static bool leaves_memory_behind(const Planner *planner, const ServicePlan *serv
         return loss > gain && (double) ret->bytes * (1 - gain / loss) >= MAX((double) LARGE_MEMORY, total / 4);
 }
 
-/* A resting process's last walk stands in for a new one, unless it says too little about what is there now. */
+/* A resting process's last walk stands in for a new one, unless it says too little about what is there now. The
+ * process is then walked as a part of its move. It has to grow by a quarter each time, so that cannot be often. */
 static bool has_outgrown_usage(const Workload *workload) {
-        const MemoryUsage *usage = &workload->usage;
+        const Footprint *then = &workload->usage.footprint, *now = &workload->footprint;
+        uint64_t margin = MAX(LARGE_MEMORY, then->resident / 4);
 
-        return usage->outdated_until > 0 &&
-               workload->footprint > usage->footprint + MAX(LARGE_MEMORY, usage->footprint / 4);
+        return workload->usage.outdated_until > 0 &&
+               (now->resident > then->resident + margin || now->locked > then->locked + margin);
 }
 
-static void wait_for_usage(const Planner *planner, ServicePlan *service) {
+static void wait_for_usage(ServicePlan *service) {
         const Workload *workload = service->workload;
 
         service->state = SERVICE_MEASURING;
         reason_set(&service->reason, "measuring", "checking that its memory can follow");
-        if (has_outgrown_usage(workload) && planner->plan->time < workload->usage.outdated_until) {
-                APPEND(service->reason.text, "; it has grown since the last look, and the next is due in %" PRIu64 " s",
-                       DIV_ROUND_UP(workload->usage.outdated_until - planner->plan->time, USEC_PER_SEC));
-                plan_again_by(planner->plan, workload->usage.outdated_until);
-                return;
-        }
-
-        need_usage(service, USAGE_FOR_STATE);
+        need_usage(service, has_outgrown_usage(workload) ? USAGE_FOR_MOVE : USAGE_FOR_STATE);
         if (workload->blocked_by > 0)
                 APPEND(service->reason.text, "; process %d is blocked in the kernel, or very large",
                        workload->blocked_by);
@@ -80,7 +73,8 @@ Admission guard_stuck_memory(const Planner *planner, ServicePlan *service, Set c
         usec_t age = usage_age(planner, service), trusted_for = MAX(USAGE_TRUSTED_TO_REFUSE, usage_rest(workload));
         HeldMemory behind = {};
 
-        if (workload->footprint < LARGE_MEMORY || set_within(current, set_or(target, unpack(service->policy_nodes))) ||
+        if (workload->footprint.resident < LARGE_MEMORY ||
+            set_within(current, set_or(target, unpack(service->policy_nodes))) ||
             is_forced(service, GUARD_MEMORY_STUCK))
                 return ADMITTED;
 
@@ -97,7 +91,7 @@ Admission guard_stuck_memory(const Planner *planner, ServicePlan *service, Set c
                 trusted_for = USAGE_TRUSTED_TO_ADMIT;
         if (age < trusted_for && !has_outgrown_usage(workload))
                 return ADMITTED;
-        wait_for_usage(planner, service);
+        wait_for_usage(service);
         return HELD_BACK;
 }
 

@@ -65,6 +65,15 @@ static uint64_t count_remote_bytes(const Planner *planner, const ServicePlan *se
         return bytes;
 }
 
+/* What a resting process has gained since its last walk is taken to lie like the rest. */
+static uint64_t count_unseen_bytes(const Workload *workload, uint64_t remote) {
+        uint64_t then = workload->usage.footprint.resident, now = workload->footprint.resident;
+
+        if (workload->usage.outdated_until == 0 || then == 0 || now <= then)
+                return 0;
+        return (uint64_t) ((double) remote * (double) (now - then) / (double) then);
+}
+
 static int note_what_stays(const Planner *planner, ServicePlan *service, const Set *home) {
         const Workload *workload = service->workload;
         HeldMemory held = {};
@@ -175,7 +184,10 @@ int plan_pages(const Planner *planner, ServicePlan *service, bool brings_memory)
         if (r < 0 || !choose_route(planner, service, &home, &route))
                 return r;
         remote = count_remote_bytes(planner, service, &route.sources);
-        room = pages_of(planner, service)->moving ? ADMITTED : guard_memory_fit(planner, service, &route.nodes, remote);
+        room = pages_of(planner, service)->moving
+                       ? ADMITTED
+                       : guard_memory_fit(planner, service, &route.nodes,
+                                          remote + count_unseen_bytes(service->workload, remote));
         if (room < 0)
                 return room;
         if (!(planner->plan->request.writes & WRITES_PAGES))
@@ -200,7 +212,7 @@ int plan_figures(const Planner *planner, ServicePlan *service) {
                 need_usage(service, USAGE_FOR_FIGURES);
 
         if (workload->blocked_by == 0) {
-                planner->plan->awaiting |= service->usage_need == USAGE_FOR_STATE;
+                planner->plan->awaiting |= service->usage_need >= USAGE_FOR_STATE;
                 return 0;
         }
         return service_warn(

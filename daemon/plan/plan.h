@@ -114,6 +114,7 @@ typedef enum UsageNeed {
         USAGE_FOR_FIGURES,
         USAGE_FOR_PAGES,
         USAGE_FOR_STATE, /* The workload's state hangs on it. */
+        USAGE_FOR_MOVE,  /* The same, and the last walk will not do. */
 } UsageNeed;
 
 typedef VECTOR(Reason) Reasons;

@@ -98,3 +98,15 @@ int plan_memory_policy(const Planner *planner, ServicePlan *service) {
         }
         return guard_huge_pages(planner, service, nodes);
 }
+
+bool service_gives_policy(const ServicePlan *service) {
+        const Workload *workload = service->workload;
+
+        if (service->policy == POLICY_DEFAULT || service->policy_withheld)
+                return false;
+        /* `numatunectl run` sets the policy, and entrusts its process to us. */
+        FOREACH(process, workload->processes)
+                if (workload->rule->match.pid == (*process)->pid && (*process)->entrusted_with)
+                        return true;
+        return service_takes_drop_in(service);
+}

@@ -58,6 +58,11 @@ static int add_mapping(MemoryUsage *usage, Mapping *mapping, const ProcessMemory
         return 0;
 }
 
+static void add_footprint(MemoryUsage *usage, const Footprint *more) {
+        usage->footprint.resident += more->resident;
+        usage->footprint.locked += more->locked;
+}
+
 static void count_processes(MemoryUsage *usage, unsigned n, MemoryPolicy policy, const Set *policy_nodes) {
         if (usage->n_processes == 0) {
                 usage->policy = policy;
@@ -75,7 +80,7 @@ int memory_usage_add_process(MemoryUsage *usage, const Kernel *kernel, pid_t pid
         if (r != FACT_FOUND)
                 return r;
         usage->cost += memory.cost;
-        usage->footprint += memory.footprint;
+        add_footprint(usage, &memory.footprint);
         /* One that is exiting has no mappings any more. */
         if (!isempty(memory.numa_maps))
                 count_processes(usage, 1, memory.program.policy, &memory.program.policy_nodes);
@@ -124,7 +129,7 @@ int memory_usage_add(MemoryUsage *usage, const MemoryUsage *more) {
                         return -ENOMEM;
         count_processes(usage, more->n_processes, more->policy, &more->policy_nodes);
         usage->first = usage->first ?: more->first;
-        usage->footprint += more->footprint;
+        add_footprint(usage, &more->footprint);
         usage->cost += more->cost;
         usage->outdated_until = MAX(usage->outdated_until, more->outdated_until);
         return 0;

@@ -19,8 +19,8 @@ typedef struct MemoryUsage {
         pid_t first;
         MemoryPolicy policy; /* of the first process */
         Set policy_nodes;
-        uint64_t footprint; /* as it was when the pages were walked */
-        usec_t cost;        /* the CPU time of the walks */
+        Footprint footprint; /* as it was when the pages were walked */
+        usec_t cost;         /* the CPU time of the walks */
         /* Where a process had to rest, its last walk has stood in. All can be walked again from this time on. */
         usec_t outdated_until;
         bool policy_only; /* No pages were walked at all. */

@@ -118,15 +118,13 @@ static int measure_cpu_use(Workload *workload, const Kernel *kernel) {
 }
 
 static int measure_footprint(Workload *workload, const Kernel *kernel) {
-        uint64_t sum = 0;
+        Footprint sum = {};
 
         FOREACH(process, workload->processes) {
-                uint64_t bytes = 0;
-                int r = process_read_footprint(kernel, (*process)->pid, &bytes);
+                int r = process_add_footprint(kernel, (*process)->pid, &sum);
 
                 if (r < 0)
                         return r;
-                sum += bytes;
         }
         workload->footprint = sum;
         return 0;

@@ -34,7 +34,7 @@ struct Workload {
         uint64_t cpu_time, process_cpu_time; /* In microseconds. They differ under `threads`. */
         double cpu_use;                      /* In CPUs. It is negative until it is measured. */
         double pressure;                     /* It is negative where it is unknown. */
-        uint64_t footprint;                  /* In bytes. */
+        Footprint footprint;
 
         bool has_memory_totals; /* The kernel keeps them for its cgroup. */
         MemoryUsage usage;

@@ -54,7 +54,7 @@ static void read_service(const Kernel *kernel) {
         _cleanup_free_ PackedSet *manager_cpus = NULL;
         Confinement confinement = {};
         char cgroup[PATH_MAX];
-        uint64_t usec, bytes;
+        uint64_t usec;
         double pressure;
         Set cpus;
 
@@ -64,7 +64,7 @@ static void read_service(const Kernel *kernel) {
         require(unit_settings_merge_file(&unit, kernel, "a@.service", "a@b.service") >= 0);
         require(systemd_conf_read_affinity(kernel, &manager_cpus) >= 0);
         require(thread_get_affinity(kernel, 2, 2, &cpus) >= 0);
-        require(process_read_footprint(kernel, 2, &bytes) >= 0);
+        require(process_add_footprint(kernel, 2, &(Footprint){}) >= 0);
         require(confinement_refresh(&confinement, kernel, cgroup) >= 0);
         cpuset_done(&confinement.cpuset);
         require(cgroup_read_cpu_time(kernel, "/a", &usec) >= 0);

@@ -25,7 +25,7 @@ def processes(host):
 def add_far_node(host, distances=(20, 20)):
     """Node 2 has memory and no CPUs, at these distances from nodes 0 and 1."""
     host.nodes[FAR], host.sockets[FAR] = set(), FAR
-    host.add_node(FAR, 2)
+    host.add_node(FAR)
     for name in ("online", "possible", "has_memory"):
         host.write(f"{NODE_DIR}/{name}", "0-2")
     for node, row in enumerate([(10, 32, distances[0]), (32, 10, distances[1]), (*distances, 10)]):
@@ -194,24 +194,55 @@ def test_a_resting_process_is_walked_once_whoever_asks(programs, host, processes
         assert walks.count() == 1
 
 
-def test_threads_wait_for_the_next_walk_if_the_process_has_grown(programs, host, processes):
+def test_a_process_that_has_changed_much_is_walked_again_before_its_move(programs, host, processes):
     def send_to(device):
         host.write("etc/numatune.conf", FAST + "".join(
-            f"[service {name}-{device}]\nunit = {name}.service\nnear = {device}\n" for name in ("slow", "quick")))
+            f"[service {name}-{device}]\nunit = {name}.service\nnear = {device}\n" for name in pids))
         programs.ask("reload")
 
-    slow, quick = start(processes, "slow", (100, 0)), start(processes, "quick", (100, 0))
-    processes.set_walk_cost(slow, COSTLY)
-    processes.set_walk_cost(quick, 0.003)
+    pids = {name: start(processes, name, (GIB, 0)) for name in ("bound", "pinned", "plain")}
+    for pid in pids.values():
+        processes.set_walk_cost(pid, COSTLY)
     programs.start(host.root)
     send_to("eth0")
-    processes.wait_until_on(NODE_0, slow, quick)
-    for pid in (slow, quick):
-        processes.allocate(pid, GIB, 0, "bound")
+    processes.wait_until_on(NODE_0, *pids.values())
+    processes.allocate(pids["bound"], GIB, 0, "bound")
+    processes.lock(pids["pinned"], GIB, "VmPin", "/dev/infiniband/uverbs0")
+    processes.allocate(pids["plain"], GIB, 0)
     send_to("eth1")
-    programs.wait_for_service("quick-eth1", code="memory-stuck")
-    wait_for(lambda: "it has grown" in programs.service("slow-eth1")["reason"])
-    assert processes.affinities(slow, quick) == [NODE_0, NODE_0]
+    processes.wait_until_on(NODE_1, pids["plain"])
+    for name in ("bound", "pinned"):
+        programs.wait_for_service(f"{name}-eth1", code="memory-stuck")
+        assert processes.affinity(pids[name]) == NODE_0
+
+
+def test_a_starters_policy_does_not_become_ours_because_a_rule_names_it(programs, host, processes):
+    pid = start(processes, "x", (500, 0), (500, 1), policy="interleave:0-1")
+    control = start(processes, "control", (20, 0))
+    host.write("etc/numatune.conf", f"{FAST}[service x]\nprocess = x\ninterleave = all")
+    programs.start(host.root)
+    host.write("etc/numatune.conf", f"{FAST}[service x]\nprocess = x\nnear = eth1\n[service control]\nnear = eth1")
+    programs.ask("reload")
+    wait_for(lambda: processes.memory_mib(control) == {1: 20})
+    assert processes.memory_mib(pid) == {0: 500, 1: 500}
+    assert [note["code"] for note in programs.service("x")["notes"]] == ["memory-stays"]
+
+
+def test_room_is_judged_by_what_a_resting_process_has_now(programs, host, processes):
+    def send_to(device):
+        host.write("etc/numatune.conf", f"{FAST}[service {device}]\nunit = x\nnear = {device}\nforce = memory-stuck")
+        programs.ask("reload")
+
+    pid = start(processes, "x", (GIB, 0))
+    processes.set_walk_cost(pid, COSTLY)
+    set_meminfo(host, 1, 2 * GIB)
+    programs.start(host.root)
+    send_to("eth0")
+    wait_for(lambda: programs.service("eth0")["memory"]["by_node"])
+    processes.allocate(pid, 8 * GIB, 0)
+    send_to("eth1")
+    wait_for(lambda: "memory-fit" in [warning["code"] for warning in programs.service("eth1")["warnings"]])
+    assert processes.memory_mib(pid) == {0: 9 * GIB}
 
 
 def test_a_large_process_moves_without_waiting_for_its_rest(programs, host, processes):
