@@ -149,7 +149,8 @@ def test_a_unit_changes_its_slice_under_a_drop_in(guest, install, active):
 
 
 def test_a_crun_container(guest):
-    scope, crun = "t-box-1.scope", "crun --systemd-cgroup"
+    # A container's first process ignores SIGTERM, so its scope is not among the t-* units that a reset stops.
+    scope, crun = "box-1.scope", "crun --systemd-cgroup"
     container = f"/system.slice/{scope}/container"
     guest.undo(f"{crun} delete --force box; rm -r /tmp/box")
     guest.write("/tmp/box/config.json", json.dumps({
@@ -157,7 +158,7 @@ def test_a_crun_container(guest):
         "process": {"args": ["/busybox", "sleep", "600"], "cwd": "/", "user": {"uid": 0, "gid": 0}},
         "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"},
                    {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"}],
-        "linux": {"cgroupsPath": "system.slice:t-box:1", "resources": {"cpu": {"cpus": "2-5"}},
+        "linux": {"cgroupsPath": "system.slice:box:1", "resources": {"cpu": {"cpus": "2-5"}},
                   "namespaces": [{"type": kind} for kind in ("pid", "mount", "network", "cgroup")]}}))
     guest.sh(f"cd /tmp/box; mkdir rootfs; cp /bin/busybox rootfs; {crun} run --detach box >log 2>&1 || {{ cat log; false; }}")
     assert guest.threads_in(container) == [cpus("2-5")]
