@@ -226,9 +226,9 @@ static int note_narrowing(const Planner *planner, const ThreadList *list) {
 
         return service_note(
                 list->service, "narrowed",
-                "it keeps %d threads busy, and the rule leaves it %d CPU%s. They will share %s, or, if the program "
-                "counts its CPUs, become fewer at its next start or reload; set their number in its own settings",
-                n_busy, n_cpus, plural(n_cpus), n_cpus == 1 ? "that" : "those");
+                "it keeps %d threads busy, and the rule leaves it %d CPU%s. Set their number in the program's "
+                "own settings: one that counts its CPUs will start fewer at its next reload",
+                n_busy, n_cpus, plural(n_cpus));
 }
 
 static void add_demand(const ThreadList *list, const Occupancy *occupancy) {

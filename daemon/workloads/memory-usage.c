@@ -11,25 +11,30 @@ static bool parts_are_alike(const MemoryPart *a, const MemoryPart *b) {
                a->class.policy == b->class.policy && packed_equal(a->policy_nodes, b->policy_nodes);
 }
 
-static int add_part(MemoryUsage *usage, const MemoryPart *part) {
+static int add_part(MemoryUsage *usage, const MemoryPart *part, bool same_process) {
         size_t index = vector_bound(&usage->parts, &part->node, compare_node);
         _cleanup_free_ PackedSet *policy_nodes = NULL;
         MemoryPart *slot;
 
-        if (part->bytes == 0)
+        if (part->mapped == 0)
                 return 0;
-        for (; index < usage->parts.n && usage->parts.items[index].node == part->node; index++)
-                if (parts_are_alike(&usage->parts.items[index], part)) {
-                        usage->parts.items[index].bytes += part->bytes;
-                        return 0;
-                }
+        for (; index < usage->parts.n && usage->parts.items[index].node == part->node; index++) {
+                slot = &usage->parts.items[index];
+                if (!parts_are_alike(slot, part))
+                        continue;
+                slot->shares += part->shares;
+                slot->mapped = same_process ? slot->mapped + part->mapped : MAX(slot->mapped, part->mapped);
+                slot->bytes = MAX(slot->shares, slot->mapped);
+                return 0;
+        }
 
         if (packed_copy(&policy_nodes, part->policy_nodes) < 0)
                 return -ENOMEM;
         slot = vector_insert(&usage->parts, index);
         if (!slot)
                 return -ENOMEM;
-        *slot = (MemoryPart){ part->node, part->class, TAKE_PTR(policy_nodes), part->bytes };
+        *slot = (MemoryPart){ part->node,   part->class, TAKE_PTR(policy_nodes), MAX(part->shares, part->mapped),
+                              part->shares, part->mapped };
         return 0;
 }
 
@@ -50,9 +55,10 @@ static int add_mapping(MemoryUsage *usage, Mapping *mapping, const ProcessMemory
                 MemoryPart pinned = part;
 
                 pinned.class.kind = PAGES_PINNED;
-                pinned.bytes = pinned_share < 1 ? (uint64_t) ((double) bytes * pinned_share) : bytes;
-                part.bytes = part.class.kind == PAGES_PRIVATE ? bytes - pinned.bytes : bytes / mapping->sharers;
-                if (add_part(usage, &part) < 0 || add_part(usage, &pinned) < 0)
+                pinned.shares = pinned.mapped = pinned_share < 1 ? (uint64_t) ((double) bytes * pinned_share) : bytes;
+                part.mapped = bytes - pinned.mapped;
+                part.shares = part.class.kind == PAGES_PRIVATE ? part.mapped : bytes / mapping->sharers;
+                if (add_part(usage, &part, true) < 0 || add_part(usage, &pinned, true) < 0)
                         return -ENOMEM;
         }
         return 0;
@@ -73,6 +79,7 @@ static void count_processes(MemoryUsage *usage, unsigned n, MemoryPolicy policy,
 
 int memory_usage_add_process(MemoryUsage *usage, const Kernel *kernel, pid_t pid) {
         _cleanup_(process_memory_done) ProcessMemory memory = {};
+        _cleanup_(memory_usage_done) MemoryUsage own = {};
         int r;
 
         usage->first = usage->first ?: pid;
@@ -88,10 +95,10 @@ int memory_usage_add_process(MemoryUsage *usage, const Kernel *kernel, pid_t pid
         LINE_FOREACH(line, memory.numa_maps) {
                 Mapping mapping;
 
-                if (mapping_parse(line, &mapping) >= 0 && add_mapping(usage, &mapping, &memory) < 0)
+                if (mapping_parse(line, &mapping) >= 0 && add_mapping(&own, &mapping, &memory) < 0)
                         return -ENOMEM;
         }
-        return FACT_FOUND;
+        return memory_usage_add(usage, &own) < 0 ? -ENOMEM : FACT_FOUND;
 }
 
 int memory_usage_peek_process(MemoryUsage *usage, const Kernel *kernel, pid_t pid) {
@@ -125,7 +132,7 @@ int memory_usage_add_cgroup(MemoryUsage *usage, const Kernel *kernel, const char
 
 int memory_usage_add(MemoryUsage *usage, const MemoryUsage *more) {
         FOREACH(part, more->parts)
-                if (add_part(usage, part) < 0)
+                if (add_part(usage, part, false) < 0)
                         return -ENOMEM;
         count_processes(usage, more->n_processes, more->policy, &more->policy_nodes);
         usage->first = usage->first ?: more->first;

@@ -10,7 +10,9 @@ typedef struct MemoryPart {
         int node;
         PageClass class;
         PackedSet *policy_nodes; /* only UNDER_PROCESS_POLICY */
-        uint64_t bytes;
+        /* The kernel tells only how many processes map a mapping's most shared page. So the sum of their shares may be
+         * too low, and so may the most that one process maps. `bytes` is the greater of the two. */
+        uint64_t bytes, shares, mapped;
 } MemoryPart;
 
 typedef struct MemoryUsage {

@@ -269,3 +269,12 @@ def test_a_move_that_fails_for_good_is_given_up_until_a_reload(programs, host, p
     assert processes.memory_mib(pid) == {0: 20}
     programs.ask("reload")
     wait_for(lambda: processes.memory_mib(pid) == {1: 20} and not programs.service("x")["warnings"])
+
+
+def test_buffers_that_one_backend_has_filled_count_in_full(programs, host, processes):
+    """All seven map the same few header pages, which is all that mapmax tells of."""
+    for mib in (130, 2, 2, 2, 2, 2, 2):
+        path = f"proc/{start(processes, 'x', (mib, 0, 'shared'))}/numa_maps"
+        host.replace(path, host.read(path).replace(" dirty=", " mapmax=7 dirty="))
+    (service,) = look(programs, host)["services"]
+    assert service["code"] == "memory-stuck" and service["reason"].startswith("130M")
