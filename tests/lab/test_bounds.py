@@ -53,9 +53,9 @@ def verdict(service):
     return service["state"], service["code"]
 
 
-@pytest.mark.boot("--append", f"nohz=on nohz_full={ISOLATED} rcu_nocbs={ISOLATED}")
+@pytest.mark.boot("--append", "tuned.non_isolcpus=00000033")
 def test_tuneds_cpu_partitioning(guest, install):
-    """The profile's words are on the kernel's command line already, because the guest has no boot loader."""
+    """tuned changes too much to share a guest. Of the profile's kernel options, nohz_full= is left out."""
     guest.write("/etc/tuned/cpu-partitioning-variables.conf", f"isolated_cores={ISOLATED}\n")
     guest.sh("systemctl start tuned; tuned-adm profile cpu-partitioning")
     assert cpus(guest.sh("taskset -pc 1").split()[-1]) == HOUSEKEEPING
