@@ -223,8 +223,8 @@ def test_a_rival_is_reported_and_not_fought(guest, scene):
 
 
 @pytest.mark.parametrize("command, properties, words", [
-    (f"chrt -d -T 1000000 -P 100000000 0 {BROKER}", [], "busy"), (BROKER, ["AllowedCPUs=2"], "Invalid argument")],
-    ids=["EBUSY", "EINVAL"])
+    (f"chrt -d -T 1000000 -P 100000000 0 {BROKER}", [], "busy"), (BROKER, ["AllowedCPUs=2"], "only CPU 2")],
+    ids=["EBUSY", "cpuset"])
 def test_a_thread_that_the_kernel_will_not_move(guest, scene, command, properties, words):
     unit = guest.run_unit("t-fixed", command, *properties)
     guest.until(lambda: guest.threads(unit, "broker"))
