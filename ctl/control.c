@@ -1,23 +1,60 @@
 /* SPDX-License-Identifier: MIT */
 /* The verbs that drive the daemon. */
 
+#include "base/bus-names.h"
 #include "client.h"
 #include "json-output.h"
 #include "output.h"
 #include "source.h"
 
+#define LASTING_SHOWN 6
+
+static int prepare(Ctl *ctl) {
+        int r = client_need_daemon(ctl);
+
+        if (r >= 0)
+                (void) sd_bus_set_allow_interactive_authorization(ctl->bus, isatty(STDIN_FILENO));
+        return r;
+}
+
+static int fetch_result(Ctl *ctl) {
+        ctl->config = NULL;
+        return source_fetch(ctl, STATUS_BRIEF);
+}
+
 static int command(Ctl *ctl, const char *method, const char *subject, char **options) {
         _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
-        int r = client_need_daemon(ctl);
+        int r = prepare(ctl);
 
         if (r < 0)
                 return r;
-        (void) sd_bus_set_allow_interactive_authorization(ctl->bus, isatty(STDIN_FILENO));
         r = client_call(ctl, method, subject, options, &error);
-        if (r < 0)
-                return client_log_error(r, &error);
-        ctl->config = NULL;
-        return source_fetch(ctl, STATUS_BRIEF);
+        return r < 0 ? client_log_error(r, &error) : fetch_result(ctl);
+}
+
+static bool is_lasting(const StatusWarning *note) {
+        return streq(note->code, "policy-lasts") || streq(note->code, "pages-stay");
+}
+
+/* Says what numatune has done to services that it has since let go of, and cannot take back. */
+static void print_what_lasts(const Status *status, PlacementState state) {
+        size_t n = 0;
+
+        FOREACH(service, status->services)
+                FOREACH(note, service->notes)
+                        if (service->state == state && is_lasting(note) && n++ < LASTING_SHOWN)
+                                print_folded(TONE_WARNING, "Not undone: ", "%s: %s.", service->title, note->reason);
+        if (n > LASTING_SHOWN)
+                printf("%zu more: numatunectl services\n", n - LASTING_SHOWN);
+}
+
+static void print_still_reverted(const Status *status) {
+        char names[400] = "";
+
+        FOREACH(reverted, status->reverted)
+                APPEND(names, "%s%s", names[0] ? ", " : "", reverted->name);
+        if (names[0])
+                print_folded(TONE_PLAIN, "", "Still reverted, until 'numatunectl resume NAME': %s.", names);
 }
 
 static int conclude(Ctl *ctl, int r, const char *done, bool with_verdict) {
@@ -36,7 +73,11 @@ int verb_reload(Ctl *ctl) {
                 return log_refusal(
                         EXIT_USAGE,
                         "The daemon reloads its own files. To try another, use 'numatunectl --config FILE plan'.");
-        return conclude(ctl, command(ctl, "Reload", NULL, NULL), "Reloaded.", true);
+        if (conclude(ctl, command(ctl, "Reload", NULL, NULL), "Reloaded.", true) != EXIT_SUCCESS)
+                return EXIT_FAILURE;
+        if (!ctl->json)
+                print_what_lasts(ctl->status, STATE_WATCHING);
+        return EXIT_SUCCESS;
 }
 
 int verb_pause(Ctl *ctl) {
@@ -45,10 +86,46 @@ int verb_pause(Ctl *ctl) {
 }
 
 int verb_resume(Ctl *ctl) {
-        return conclude(ctl, command(ctl, "Resume", NULL, NULL), "Resumed.", true);
+        const char *name = ctl->n_arguments > 0 ? ctl->arguments[0] : NULL;
+        char done[1100];
+
+        FORMAT(done, "Resumed%s%s.", name ? " " : "", ESCAPE(name ?: ""));
+        if (conclude(ctl, command(ctl, name ? "ResumeOne" : "Resume", name, NULL), done, true) != EXIT_SUCCESS)
+                return EXIT_FAILURE;
+        if (!ctl->json)
+                print_still_reverted(ctl->status);
+        return EXIT_SUCCESS;
+}
+
+static int revert_one(Ctl *ctl, const char *name) {
+        _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+        int r;
+
+        if (prepare(ctl) < 0)
+                return EXIT_FAILURE;
+        r = sd_bus_call_method(ctl->bus, BUS_NAME, BUS_PATH, BUS_MANAGER_INTERFACE, "RevertOne", &error, NULL, "sb",
+                               name, ctl->persist);
+        if ((r < 0 ? client_log_error(r, &error) : fetch_result(ctl)) < 0)
+                return EXIT_FAILURE;
+        if (ctl->json)
+                return print_status_parts(ctl, STATUS_KEY(mode), STATUS_KEY(verdict), STATUS_KEY(summary),
+                                          STATUS_KEY(reverted), STATUS_KEY(services));
+
+        name = ESCAPE(name);
+        print_folded(TONE_PLAIN, "", "Reverted %s. It is left alone until 'numatunectl resume %s'%s.", name, name,
+                     ctl->persist ? ", also after a reboot" : " or a reboot");
+        print_what_lasts(ctl->status, STATE_REVERTED);
+        return EXIT_SUCCESS;
 }
 
 int verb_revert(Ctl *ctl) {
+        if (ctl->n_arguments > 0)
+                return revert_one(ctl, ctl->arguments[0]);
+        if (ctl->persist)
+                return log_refusal(
+                        EXIT_USAGE,
+                        "--persist needs the name of a service or a device. To keep everything reverted after "
+                        "a reboot, set 'mode = watch' in [daemon].");
         return conclude(ctl, command(ctl, "Revert", NULL, NULL),
                         "The originals are restored. The daemon is paused until 'numatunectl resume' or a reboot.",
                         false);

@@ -17,6 +17,9 @@ typedef struct Inputs Inputs;
 typedef struct Ctl {
         const char *config, *root;
         bool json, no_pager;
+        /* Each of these belongs to one or two verbs. */
+        bool strict, persist;
+        const char *with, *since;
         char **arguments; /* those after the verb */
         int n_arguments;
 

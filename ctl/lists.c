@@ -134,7 +134,7 @@ int verb_services(Ctl *ctl) {
         return print_services(ctl->status);
 }
 
-/* `names [devices|services|registered]` */
+/* `names [devices|services|registered|reverted]` */
 int verb_names(Ctl *ctl) {
         const char *kind = ctl->n_arguments > 0 ? ctl->arguments[0] : NULL;
 
@@ -146,5 +146,8 @@ int verb_names(Ctl *ctl) {
         FOREACH(service, ctl->status->services)
                 if (!kind || streq(kind, "services") || (streq(kind, "registered") && service->registered))
                         puts(service->name);
+        FOREACH(reverted, ctl->status->reverted)
+                if (streq_ptr(kind, "reverted"))
+                        puts(reverted->name);
         return EXIT_SUCCESS;
 }

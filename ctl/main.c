@@ -13,6 +13,7 @@ typedef struct Verb {
         const char *name, *arguments, *summary;
         int (*run)(Ctl *ctl);
         int least, most;
+        const char *options; /* Those of its own, by their letters in parse_options(). */
 } Verb;
 
 /* An entry with no function is a heading; one with no summary is not listed. */
@@ -36,8 +37,8 @@ static const Verb verbs[] = {
         { "monitor", "", "print placements as they happen", verb_monitor, 0, 0 },
         { "reload", "", "read the rule files again", verb_reload, 0, 0 },
         { "pause", "", "stop changing anything", verb_pause, 0, 0 },
-        { "resume", "", "carry on after pause or revert", verb_resume, 0, 0 },
-        { "revert", "", "restore the originals, and pause", verb_revert, 0, 0 },
+        { "resume", "[NAME]", "carry on after pause or revert", verb_resume, 0, 1, "p" },
+        { "revert", "[NAME [--persist]]", "undo everything, or one service or device", verb_revert, 0, 1, "p" },
         { "register", "UNIT|PID OPTION...", "add a rule until the next boot", verb_register, 2, ANY },
         { "unregister", "UNIT|PID", "drop it again", verb_unregister, 1, 1 },
         { "Start a command:" },
@@ -85,22 +86,39 @@ static const Verb *find_verb(const char *name) {
         return NULL;
 }
 
-/* Returns -1 to go on, or else the exit status. */
-static int parse_options(Ctl *ctl, int argc, char *argv[], bool up_to_verb) {
+static const Verb *verb_with_option(int option) {
+        const Verb *found = NULL;
+
+        FOREACH_ARRAY(verb, verbs)
+                if (verb->options && strchr(verb->options, option))
+                        found = verb;
+        assert(found);
+        return found;
+}
+
+/* Without a verb, this reads up to it. Returns -1 to go on, or else the exit status. */
+static int parse_options(Ctl *ctl, int argc, char *argv[], const Verb *verb) {
         static const struct option known[] = {
                 { "config", required_argument, NULL, 'c' },
                 { "root", required_argument, NULL, 'r' },
                 { "json", no_argument, NULL, 'j' },
                 { "no-pager", no_argument, NULL, 'P' },
+                { "strict", no_argument, NULL, 's' },
+                { "persist", no_argument, NULL, 'p' },
+                { "with", required_argument, NULL, 'w' },
+                { "since", required_argument, NULL, 'S' },
                 { "help", no_argument, NULL, 'h' },
                 { "version", no_argument, NULL, 'V' },
                 {},
         };
 
         optind = 0;
-        for (int option; (option = getopt_long(argc, argv, up_to_verb ? "+h" : "h", known, NULL)) >= 0;) {
+        for (int option, index; (option = getopt_long(argc, argv, verb ? "h" : "+h", known, &index)) >= 0;) {
                 if (option == '?')
                         return log_refusal(EXIT_USAGE, "Try 'numatunectl --help'.");
+                if (strchr("spwS", option) && !(verb && verb->options && strchr(verb->options, option)))
+                        return log_refusal(EXIT_USAGE, "--%s belongs after the verb '%s'.", known[index].name,
+                                           verb_with_option(option)->name);
                 if (option == 'h')
                         print_help();
                 if (option == 'V')
@@ -111,6 +129,10 @@ static int parse_options(Ctl *ctl, int argc, char *argv[], bool up_to_verb) {
                 ctl->root = option == 'r' ? optarg : ctl->root;
                 ctl->json |= option == 'j';
                 ctl->no_pager |= option == 'P';
+                ctl->strict |= option == 's';
+                ctl->persist |= option == 'p';
+                ctl->with = option == 'w' ? optarg : ctl->with;
+                ctl->since = option == 'S' ? optarg : ctl->since;
         }
         ctl->arguments = argv + optind;
         ctl->n_arguments = argc - optind;
@@ -118,7 +140,7 @@ static int parse_options(Ctl *ctl, int argc, char *argv[], bool up_to_verb) {
 }
 
 static int dispatch(Ctl *ctl, int argc, char *argv[]) {
-        int status = parse_options(ctl, argc, argv, true);
+        int status = parse_options(ctl, argc, argv, NULL);
         const Verb *verb;
 
         if (status >= 0)
@@ -136,7 +158,7 @@ static int dispatch(Ctl *ctl, int argc, char *argv[]) {
         /* Our options may follow the verb too, unless it has options of its own. */
         ctl->arguments[0] = argv[0];
         if (verb->most != ANY)
-                status = parse_options(ctl, ctl->n_arguments, ctl->arguments, false);
+                status = parse_options(ctl, ctl->n_arguments, ctl->arguments, verb);
         else {
                 ctl->arguments++;
                 ctl->n_arguments--;

@@ -4,6 +4,7 @@
 #include "base/bus-names.h"
 #include "base/log.h"
 #include "commands.h"
+#include "inputs/names.h"
 
 #define fail(error, name, ...) (sd_bus_error_setf((error), (name), __VA_ARGS__), -EINVAL)
 
@@ -79,6 +80,35 @@ static int take_irqbalance_request(Inputs *inputs, const Command *command, sd_bu
         return 0;
 }
 
+static int revert_one(Reconciler *reconciler, const Command *command, sd_bus_error *error) {
+        const Reversion *reversion;
+        Reason why;
+        int r = inputs_revert_name(&reconciler->inputs, command->subject, command->persist, &reversion, &why);
+
+        if (r < 0)
+                return r == -EINVAL ? fail(error, BUS_ERROR_NO_SUCH_NAME, "Nothing is reverted: %s.", ESCAPE(why.text))
+                                    : r;
+
+        (void) inputs_store_state(&reconciler->inputs);
+        reconciler_begin_revert(reconciler, true);
+        return 0;
+}
+
+static int resume_one(Reconciler *reconciler, const Command *command, sd_bus_error *error) {
+        _cleanup_(reversions_done) Reversions ended = {};
+        Reason why;
+        int r = inputs_resume_name(&reconciler->inputs, command->subject, &ended, &why);
+
+        if (r < 0)
+                return r == -EINVAL ? fail(error, BUS_ERROR_NO_SUCH_NAME, "Nothing is resumed: %s.", ESCAPE(why.text))
+                                    : r;
+
+        FOREACH(reversion, ended.list)
+                if (reversion->restoring && reconciler->revert.by_name)
+                        reconciler_abort_revert(reconciler, "somebody resumed it before the revert had ended");
+        return 0;
+}
+
 static int change_state(Reconciler *reconciler, const Command *command, sd_bus_error *error) {
         Inputs *inputs = &reconciler->inputs;
         Undo *undo = &inputs->undo;
@@ -88,6 +118,10 @@ static int change_state(Reconciler *reconciler, const Command *command, sd_bus_e
                 return register_subject(inputs, command, error);
         case VERB_UNREGISTER:
                 return unregister_subject(inputs, command, error);
+        case VERB_REVERT_ONE:
+                return revert_one(reconciler, command, error);
+        case VERB_RESUME_ONE:
+                return resume_one(reconciler, command, error);
         case VERB_IRQBALANCE_START:
         case VERB_IRQBALANCE_SET:
                 return take_irqbalance_request(inputs, command, error);
@@ -101,10 +135,11 @@ static int change_state(Reconciler *reconciler, const Command *command, sd_bus_e
                 /* The pause is stored first, so that a daemon which dies in the revert does not come back acting. */
                 undo_set_mode(undo, true, undo->halted);
                 (void) inputs_store_state(inputs);
-                reconciler_begin_revert(reconciler);
+                reconciler_begin_revert(reconciler, false);
                 return 0;
         default:
-                reconciler_abort_revert(reconciler, "somebody resumed the daemon before it had ended");
+                if (!reconciler->revert.by_name)
+                        reconciler_abort_revert(reconciler, "somebody resumed the daemon before it had ended");
                 undo_set_mode(undo, false, false);
                 inputs_mark(inputs, STALE_HOST | STALE_PROCESSES);
                 return 0;
@@ -132,11 +167,15 @@ int command_run(Reconciler *reconciler, const Command *command, PassRequest *ret
 
 int command_conclude(const Reconciler *reconciler, Verb verb, int pass_error, sd_bus_error *error) {
         const Shortfalls *shortfalls = &reconciler->revert.shortfalls;
+        int persist_error = reconciler->workers.reversion_writer.current
+                                    ? -ETIMEDOUT
+                                    : reconciler->inputs.undo.reversions.persistent_error;
         char text[16384] = "";
 
-        if (verb == VERB_REVERT && shortfalls_any(shortfalls)) {
+        if (verb_reverts(verb) && shortfalls_any(shortfalls)) {
                 append_lines(text, sizeof(text), &shortfalls->messages, "\n  %s.");
-                return fail(error, BUS_ERROR_FAILED, "The daemon is paused, but the revert is not exact:%s%s", text,
+                return fail(error, BUS_ERROR_FAILED, "%s, but the revert is not exact:%s%s",
+                            verb == VERB_REVERT ? "The daemon is paused" : "It is left alone from now on", text,
                             shortfalls->more ? "\n  There is more of the kind." : "");
         }
         if (pass_error < 0)
@@ -144,6 +183,11 @@ int command_conclude(const Reconciler *reconciler, Verb verb, int pass_error, sd
         if (reconciler->authority.lock_error < 0)
                 return fail(error, BUS_ERROR_FAILED, "The daemon cannot start acting (%s); see its log.",
                             strerror(-reconciler->authority.lock_error));
+        if ((verb == VERB_REVERT_ONE || verb == VERB_RESUME_ONE) && persist_error < 0)
+                return fail(error, BUS_ERROR_FAILED,
+                            "The change is in force, but /" PERSISTENT_PATH
+                            " cannot be written (%s), so a reboot brings back what that file says.",
+                            strerror(-persist_error));
         if (reconciler->store_error < 0)
                 return fail(
                         error, BUS_ERROR_FAILED,

@@ -83,9 +83,9 @@ static int judge_command(void *userdata, const PendingCommand *command, sd_bus_e
         Manager *manager = userdata;
         int r;
 
-        if (command->verb == VERB_REVERT
-                    ? manager->reconciler.revert.active
-                    : is_at_work(manager) && waits_until(manager, command->since + WAIT_FOR_EFFECT))
+        if ((verb_reverts(command->verb) && manager->reconciler.revert.active) ||
+            (command->verb != VERB_REVERT && is_at_work(manager) &&
+             waits_until(manager, command->since + WAIT_FOR_EFFECT)))
                 return COMMAND_UNDER_WAY;
 
         status_cache_invalidate(&manager->cache);
@@ -343,7 +343,7 @@ static int start(Manager *manager) {
                           "Placing only services, because /proc/irq cannot be written");
         if (authority->options.revert) {
                 undo_set_mode(&reconciler->inputs.undo, reconciler->inputs.undo.paused, false);
-                reconciler_begin_revert(reconciler);
+                reconciler_begin_revert(reconciler, false);
         }
         if (authority->lock >= 0)
                 systemd_make_up_reload(&manager->systemd);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "reconciler.h"
 #include "apply/apply.h"
+#include "apply/leftovers.h"
 #include "base/log.h"
 #include "inputs/inspect.h"
 #include "kernel/irq.h"
-#include "undo/state-file.h"
 
 /* A round that has written something is followed by another, which catches the threads that were born
  * meanwhile, takes other CPUs where the kernel had no vector, and leaves a plan that shows the result. */
@@ -210,6 +210,10 @@ static int run_round(Pass *pass, const PlanRequest *request) {
         /* What was written before a failure has to be remembered all the same. */
         applied = apply_plan(&applier);
         note_applied(pass, &applier);
+        /* Such a plan knows nothing of the rest of the host. The next one finds what it has done. */
+        if (request->by_name)
+                return applied < 0 ? applied : applier.outdated;
+
         r = plan_commit(memory, &reconciler->inputs, &reconciler->plan, &applier.results);
         if (r >= 0 && (reconciler->plan.writes & WRITES_IRQS))
                 r = plan_memory_save(memory, &reconciler->inputs.undo);
@@ -236,27 +240,10 @@ static int run_rounds(Pass *pass, PlanRequest request) {
         }
 }
 
-static void report_leftovers(const Inputs *inputs, Shortfalls *shortfalls) {
-        size_t n_unknown = state_count_unknown_settings(&inputs->undo);
-
-        FOREACH(original, inputs->undo.steering) {
-                const Link *link = inventory_link_by_index(&inputs->host.inventory, original->setting.ifindex);
-
-                if (link || original->setting.kind == STEERING_SOCKET_FLOWS)
-                        shortfalls_add(shortfalls, "%s: %s is not restored", link ? link->name : "sysctl",
-                                       steering_kind_name(original->setting.kind));
-                else
-                        shortfalls_add(shortfalls,
-                                       "interface %d of %s is out of sight, so its steering is not restored",
-                                       original->setting.ifindex, original->device ?: "an unknown device");
-        }
-        if (n_unknown > 0)
-                shortfalls_add(shortfalls, "%zu setting%s can be restored only by the later numatune that made %s",
-                               n_unknown, plural(n_unknown), n_unknown == 1 ? "it" : "them");
-}
-
 static void end_revert(Reconciler *reconciler) {
         Shortfalls *shortfalls = &reconciler->revert.shortfalls;
+
+        reversions_end_restoring(&reconciler->inputs.undo.reversions);
 
         reconciler->revert.active = false;
         reconciler->workers.steering_writer.shortfalls = NULL;
@@ -271,7 +258,8 @@ static int advance_revert(Pass *pass) {
         bool steering_wanted = steering->wanted;
         int r;
 
-        r = run_rounds(pass, (PlanRequest){ WRITES_IRQS | WRITES_THREADS | WRITES_DROP_INS, CAUSE_REVERT });
+        r = run_rounds(pass,
+                       (PlanRequest){ WRITES_IRQS | WRITES_THREADS | WRITES_DROP_INS, CAUSE_REVERT, revert->by_name });
         if (r < 0)
                 return r;
         if (r > 0 && ++revert->n_rounds < REVERT_ROUNDS_MAX)
@@ -287,23 +275,23 @@ static int advance_revert(Pass *pass) {
         if (steering->current || !pass->pid1_is_current || pass->outcome->drop_ins_changed)
                 return 0;
         /* An interface may have been renamed under the batch. */
-        if (reconciler->inputs.undo.steering.n > 0 && !TAKE(revert->steering_retried, true)) {
+        if (leftovers_any_steering(&reconciler->inputs, &reconciler->plan) && !TAKE(revert->steering_retried, true)) {
                 steering->wanted = true;
                 inputs_mark(&reconciler->inputs, STALE_DEVICES);
                 return 0;
         }
 
-        apply_report_doubts(&reconciler->inputs, &revert->shortfalls);
-        report_leftovers(&reconciler->inputs, &revert->shortfalls);
+        leftovers_report(&reconciler->inputs, &reconciler->plan, &revert->shortfalls);
         end_revert(reconciler);
         return 0;
 }
 
-void reconciler_begin_revert(Reconciler *reconciler) {
+void reconciler_begin_revert(Reconciler *reconciler, bool by_name) {
         Revert *revert = &reconciler->revert;
 
         if (!revert->active)
                 shortfalls_done(&revert->shortfalls);
+        revert->by_name = by_name && (!revert->active || revert->by_name);
         revert->active = true;
         revert->since = kernel_now(reconciler->inputs.host.kernel);
         revert->n_rounds = 0;

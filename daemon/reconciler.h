@@ -13,6 +13,7 @@
 /* A revert may take several passes, because it waits for steering and for PID 1. */
 typedef struct Revert {
         bool active;
+        bool by_name; /* It concerns only the reversions that are marked as restoring. */
         usec_t since; /* When it was last asked for. */
         unsigned n_rounds;
         bool steering_retried;
@@ -57,8 +58,8 @@ bool reconciler_wants_pass(const Reconciler *reconciler, bool pid1_is_current);
 /* Whether what the last command set off has yet to take full effect. A revert has `active` for that. */
 bool reconciler_is_busy(const Reconciler *reconciler);
 
-/* The following passes restore everything. The mode is for the caller to change. */
-void reconciler_begin_revert(Reconciler *reconciler);
+/* The following passes restore everything, or what has just been named. The mode is for the caller to change. */
+void reconciler_begin_revert(Reconciler *reconciler, bool by_name);
 /* Ends a revert that has not ended by itself, with this as a shortfall. */
 void reconciler_abort_revert(Reconciler *reconciler, const char *why);
 

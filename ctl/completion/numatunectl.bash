@@ -21,9 +21,11 @@ _numatunectl() {
                         --{interleave,weighted-interleave,localalloc,balancing,scope,cores,smt,exclusive} \
                         --{threads,spread,move-memory,force})
                 ;;
+        *:revert:-*) choices=--persist ;;
         *:-*) choices=$(printf '%s\n' --{config,root,json,no-pager,help,version}) ;;
         --near:* | irqs:*) choices=$("$1" "${source[@]}" names devices 2>/dev/null) ;;
-        explain:*) choices=$("$1" "${source[@]}" names 2>/dev/null) ;;
+        explain:* | revert:*) choices=$("$1" "${source[@]}" names 2>/dev/null) ;;
+        resume:*) choices=$("$1" "${source[@]}" names reverted 2>/dev/null) ;;
         unregister:*) choices=$("$1" "${source[@]}" names registered 2>/dev/null) ;;
         register:*) choices=$(systemctl list-units --type=service --plain --no-legend 2>/dev/null | cut -d' ' -f1) ;;
         *::*)

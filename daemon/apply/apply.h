@@ -45,5 +45,3 @@ void applier_done(Applier *applier);
 /* Asks the kernel which of the new interrupts can be moved. The question is a write, so only a daemon that
  * may write asks it. */
 int apply_probe_irqs(Inputs *inputs);
-/* Names the threads whose originals were only guessed, and forgets the doubt. */
-void apply_report_doubts(Inputs *inputs, Shortfalls *shortfalls);

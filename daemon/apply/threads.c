@@ -151,16 +151,4 @@ static int place_threads(Applier *applier) {
         return error;
 }
 
-void apply_report_doubts(Inputs *inputs, Shortfalls *shortfalls) {
-        FOREACH(process, inputs->workloads.table.processes)
-                FOREACH(thread, (*process)->threads)
-                        if (thread->provenance && thread->provenance->doubtful)
-                                shortfalls_add(
-                                        shortfalls,
-                                        "thread %d (%s) is on %s, but it cannot be told whether it would be there "
-                                        "without numatune",
-                                        thread->tid, thread->name, DESCRIBE_CPUS(unpack(thread->affinity)));
-        descent_clear_doubts(&inputs->workloads.table);
-}
-
 const Actuator thread_actuator = { WRITES_THREADS, announce_moves, release_threads, place_threads };

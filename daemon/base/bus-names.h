@@ -9,4 +9,5 @@
 #define BUS_IRQBALANCE_INTERFACE "org.numatune.Irqbalance1"
 #define BUS_ERROR_BAD_RULES "org.numatune.Error.BadRules"
 #define BUS_ERROR_NO_SUCH_RULE "org.numatune.Error.NoSuchRule"
+#define BUS_ERROR_NO_SUCH_NAME "org.numatune.Error.NoSuchName"
 #define BUS_ERROR_FAILED "org.numatune.Error.Failed"

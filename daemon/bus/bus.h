@@ -16,19 +16,25 @@ typedef enum Verb {
         VERB_REVERT,
         VERB_REGISTER,
         VERB_UNREGISTER,
+        VERB_REVERT_ONE,
+        VERB_RESUME_ONE,
         VERB_IRQBALANCE_START,
         VERB_IRQBALANCE_STOP,
         VERB_IRQBALANCE_SET,
 } Verb;
 
+static inline bool verb_reverts(Verb verb) {
+        return verb == VERB_REVERT || verb == VERB_REVERT_ONE;
+}
+
 /* A change that an authorized caller asks for. */
 typedef struct Command {
         Verb verb;
-        const char *subject; /* a unit, a PID, or the name of a setting */
+        const char *subject; /* a service, a device, or the name of a setting */
         const char *value;
         Strings words; /* options or flags */
         const char *mask, *list;
-        bool oneshot;
+        bool oneshot, persist;
         pid_t caller; /* It is 0 if the bus does not know it. */
 } Command;
 

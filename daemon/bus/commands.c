@@ -12,9 +12,10 @@
 /* Returns the Verb, or -1. */
 static int find_verb(sd_bus_message *call) {
         static const char *const members[] = {
-                [VERB_RELOAD] = "Reload",          [VERB_PAUSE] = "Pause",          [VERB_RESUME] = "Resume",
-                [VERB_REVERT] = "Revert",          [VERB_REGISTER] = "Register",    [VERB_UNREGISTER] = "Unregister",
-                [VERB_IRQBALANCE_START] = "Start", [VERB_IRQBALANCE_STOP] = "Stop", [VERB_IRQBALANCE_SET] = "Set",
+                [VERB_RELOAD] = "Reload",        [VERB_PAUSE] = "Pause",          [VERB_RESUME] = "Resume",
+                [VERB_REVERT] = "Revert",        [VERB_REGISTER] = "Register",    [VERB_UNREGISTER] = "Unregister",
+                [VERB_REVERT_ONE] = "RevertOne", [VERB_RESUME_ONE] = "ResumeOne", [VERB_IRQBALANCE_START] = "Start",
+                [VERB_IRQBALANCE_STOP] = "Stop", [VERB_IRQBALANCE_SET] = "Set",
         };
 
         for (Verb verb = 0; verb < ELEMENTSOF(members); verb++) {
@@ -60,6 +61,15 @@ static int read_registration(sd_bus_message *call, Command *command) {
         return read_words(call, &command->words);
 }
 
+static int read_revert(sd_bus_message *call, Command *command) {
+        int persist, r = sd_bus_message_read(call, "sb", &command->subject, &persist);
+
+        if (r < 0)
+                return r;
+        command->persist = persist;
+        return 0;
+}
+
 static int read_irqbalance_start(sd_bus_message *call, Command *command) {
         int oneshot, r = read_words(call, &command->words);
 
@@ -82,6 +92,9 @@ static int read_command(sd_bus_message *call, Command *command) {
         switch (command->verb) {
         case VERB_REGISTER:
                 return read_registration(call, command);
+        case VERB_REVERT_ONE:
+                return read_revert(call, command);
+        case VERB_RESUME_ONE:
         case VERB_UNREGISTER:
                 return sd_bus_message_read(call, "s", &command->subject);
         case VERB_IRQBALANCE_START:
@@ -152,6 +165,10 @@ static const sd_bus_vtable manager_vtable[] = {
                                 SD_BUS_NO_RESULT, method_command, SD_BUS_VTABLE_UNPRIVILEGED),
         SD_BUS_METHOD_WITH_ARGS("Revert", SD_BUS_NO_ARGS,
                                 SD_BUS_NO_RESULT, method_command, SD_BUS_VTABLE_UNPRIVILEGED),
+        SD_BUS_METHOD_WITH_ARGS("RevertOne", SD_BUS_ARGS("s", name, "b", persist), SD_BUS_NO_RESULT, method_command,
+                                SD_BUS_VTABLE_UNPRIVILEGED),
+        SD_BUS_METHOD_WITH_ARGS("ResumeOne", SD_BUS_ARGS("s", name), SD_BUS_NO_RESULT, method_command,
+                                SD_BUS_VTABLE_UNPRIVILEGED),
         SD_BUS_METHOD_WITH_ARGS("Register", SD_BUS_ARGS("s", unit_or_pid, "as", options),
                                 SD_BUS_NO_RESULT, method_command, SD_BUS_VTABLE_UNPRIVILEGED),
         SD_BUS_METHOD_WITH_ARGS("Unregister", SD_BUS_ARGS("s", unit_or_pid),

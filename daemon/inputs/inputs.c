@@ -37,6 +37,13 @@ int inputs_load_state(Inputs *inputs, bool owner) {
 
         if (r < 0)
                 return r;
+        r = reversions_load_persistent(&undo.reversions, inputs->host.kernel, owner);
+        if (r < 0) {
+                undo_done(&undo);
+                process_table_done(&table);
+                return r;
+        }
+
         undo.last_serial = inputs->undo.last_serial;
         undo_done(&inputs->undo);
         inputs->undo = undo;
@@ -106,6 +113,10 @@ int inputs_register(Inputs *inputs, const char *name, const ProcessStat *process
 void inputs_unregister(Inputs *inputs, const Registration *registration) {
         inputs_mark(inputs, registration->rule->match.pid > 0 ? STALE_RULES | STALE_THREADS : STALE_SERVICES);
         undo_unregister(&inputs->undo, registration);
+}
+
+void inputs_note_reversions(Inputs *inputs) {
+        inputs_mark(inputs, STALE_HOST | STALE_SERVICES);
 }
 
 static int refresh_irqbalance(Inputs *inputs) {

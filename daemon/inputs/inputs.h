@@ -91,6 +91,8 @@ int inputs_reload_rules(Inputs *inputs);
 int inputs_register(Inputs *inputs, const char *name, const ProcessStat *process, bool by_itself,
                     const Strings *options, Reason *why);
 void inputs_unregister(Inputs *inputs, const Registration *registration);
+/* Something has been reverted or resumed, which takes effect as promptly as a change of rules. */
+void inputs_note_reversions(Inputs *inputs);
 /* Puts a request to irqbalance in place of the last, or with a `setting` changes that one. Gives -EINVAL with a reason.
  */
 int inputs_request_irqbalance(Inputs *inputs, const IrqbalanceRequest *start, const char *setting, const char *value,

@@ -37,6 +37,7 @@ int workers_init(Workers *workers, Inputs *inputs, PlanMemory *memory, History *
                 .script_runner.context = context,
                 .steering_writer.context = context,
                 .unit_reader.context = context,
+                .reversion_writer.context = context,
         };
         return job_queue_new(inputs->host.kernel, &workers->context.queue);
 }
@@ -62,6 +63,9 @@ void workers_done(Workers *workers) {
 int workers_tend(Workers *workers) {
         int r = query_runner_tend(&workers->queries);
 
+        if (r < 0)
+                return r;
+        r = reversion_writer_tend(&workers->reversion_writer);
         if (r < 0)
                 return r;
         page_mover_tend(&workers->page_mover);
@@ -108,8 +112,8 @@ bool workers_are_busy(const Workers *workers) {
         return jobs_count_timely(&workers->queries.paths.running) +
                                jobs_count_timely(&workers->queries.network.running) >
                        0 ||
-               workers->script_runner.current || job_deadline(workers->steering_writer.current) > 0 ||
-               job_deadline(workers->unit_reader.current) > 0;
+               workers->script_runner.current || workers->reversion_writer.current ||
+               job_deadline(workers->steering_writer.current) > 0 || job_deadline(workers->unit_reader.current) > 0;
 }
 
 const char *workers_stuck_on(const Workers *workers) {

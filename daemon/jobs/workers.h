@@ -76,6 +76,11 @@ typedef struct SteeringWriter {
         unsigned n_failed; /* In the last batch. */
 } SteeringWriter;
 
+typedef struct ReversionWriter {
+        const JobContext *context;
+        Job *current;
+} ReversionWriter;
+
 typedef struct Workers {
         JobContext context;
         Walks walks;
@@ -85,6 +90,7 @@ typedef struct Workers {
         ScriptRunner script_runner;
         SteeringWriter steering_writer;
         UnitReader unit_reader;
+        ReversionWriter reversion_writer;
 } Workers;
 
 /* Neither the workers nor the context's objects may move in memory afterwards. */
@@ -116,6 +122,7 @@ usec_t page_mover_deadline(const PageMover *mover);
 uint64_t page_mover_progress(const PageMover *mover, uint64_t *ret_bytes);
 
 int unit_reader_tend(UnitReader *reader);
+int reversion_writer_tend(ReversionWriter *writer);
 int script_runner_follow(ScriptRunner *runner);
 int steering_writer_follow(SteeringWriter *writer, const Plan *plan);
 

@@ -250,7 +250,7 @@ int kernel_make_directory(const Kernel *kernel, const char *path) {
         return mkdirat(parent, last_component(path), 0755) < 0 && errno != EEXIST ? negative_errno() : 0;
 }
 
-int kernel_replace_file(const Kernel *kernel, const char *path, const char *text) {
+static int replace_file(const Kernel *kernel, const char *path, const char *text, bool durable) {
         _cleanup_close_ int parent = open_parent(kernel, path, true), fd = -1;
         char temporary[NAME_MAX + 1];
         int r;
@@ -262,11 +262,29 @@ int kernel_replace_file(const Kernel *kernel, const char *path, const char *text
         if (fd < 0)
                 return negative_errno();
         r = write_all(fd, text, strlen(text));
-        if (r >= 0 && (fchmod(fd, 0644) < 0 || renameat(parent, temporary, parent, last_component(path)) < 0))
+        if (r >= 0 && (fchmod(fd, 0644) < 0 || (durable && fsync(fd) < 0) ||
+                       renameat(parent, temporary, parent, last_component(path)) < 0))
                 r = negative_errno();
         if (r < 0)
                 unlinkat(parent, temporary, 0);
         return r;
+}
+
+int kernel_replace_file(const Kernel *kernel, const char *path, const char *text) {
+        return replace_file(kernel, path, text, false);
+}
+
+int kernel_replace_file_durably(const Kernel *kernel, const char *path, const char *text) {
+        _cleanup_close_ int parent = -1, folder = -1;
+        int r = replace_file(kernel, path, text, true);
+
+        if (r < 0)
+                return r;
+        parent = open_parent(kernel, path, false);
+        if (parent < 0)
+                return parent;
+        folder = openat(parent, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        return folder < 0 || fsync(folder) < 0 ? negative_errno() : 0;
 }
 
 int kernel_remove(const Kernel *kernel, const char *path, int flags) {

@@ -43,6 +43,8 @@ int kernel_open_confined(const Kernel *kernel, const char *path, int flags, mode
 int kernel_write_value(const Kernel *kernel, const char *value, const char *format, ...) _printf_(3, 4);
 /* Atomic. Creates the folders on the way. */
 int kernel_replace_file(const Kernel *kernel, const char *path, const char *text);
+/* The same, and it outlasts a power cut. This waits for the disk. */
+int kernel_replace_file_durably(const Kernel *kernel, const char *path, const char *text);
 int kernel_make_directory(const Kernel *kernel, const char *path);
 int kernel_remove(const Kernel *kernel, const char *path, int flags);
 

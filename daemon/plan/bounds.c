@@ -52,7 +52,7 @@ Bounds bounds_of_workload(const Planner *planner, const Workload *workload) {
                         const Confinement *confinement = thread_confinement(*process, thread);
 
                         if (confinement == last ||
-                            (thread->confinement && thread_workload(*process, thread) != workload))
+                            (thread->confinement && !workload_has_thread(workload, *process, thread)))
                                 continue;
                         widen_to(planner, &confinement->cpuset, &bounds);
                         last = confinement;

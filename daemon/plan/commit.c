@@ -168,7 +168,8 @@ static int commit_service(const Commit *commit, const ServicePlan *service) {
         WorkloadMemory *memory = memory_of_workload(commit->memory, service->workload->serial);
         PageMemory *pages = &memory->pages;
 
-        if (service->state == SERVICE_IGNORED || service->n_threads == 0)
+        if (service->state == SERVICE_IGNORED || service->state == SERVICE_REVERTED ||
+            service->state == SERVICE_WATCHED || service->n_threads == 0)
                 memory->told[0] = '\0';
         if ((commit->plan->writes & WRITES_THREADS) &&
             service_is_unreported(service, commit->memory,

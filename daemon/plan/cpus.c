@@ -2,6 +2,7 @@
 #include "plan/cpus.h"
 #include "plan/bounds.h"
 #include "plan/domain.h"
+#include "plan/hands-off.h"
 
 typedef struct CoreUse {
         unsigned n_rules; /* Those that have picked it with `cores`. */
@@ -276,6 +277,10 @@ static int choose_for_device(const Chooser *chooser, DevicePlan *plan) {
         const DeviceMatch *match = inputs_match(chooser->planner->inputs, plan->device);
         const DeviceMemory *memory = memory_of_device(chooser->planner->memory, plan->device);
 
+        if (plan->reversion) {
+                explain_reversion(chooser->planner, plan->reversion, &plan->choice.reason);
+                return 0;
+        }
         if (!settings_rule(&match->settings) && is_passed_through(plan->device)) {
                 reason_set(&plan->choice.reason, "passthrough",
                            "a guest or a user-space driver has it, and no rule names it");
@@ -303,10 +308,15 @@ static Set cpus_given_to(const Workload *workload) {
 
 static int choose_for_service(const Chooser *chooser, ServicePlan *plan) {
         const Workload *workload = plan->workload;
-        Request request = { &workload->settings, &workload->target, .tentative = plan->standby || workload->overridden,
-                            .node = -1, .workload = workload };
+        Request request = { &workload->settings, &workload->target,
+                            .tentative = plan->standby || workload->overridden || workload->rule->watched, .node = -1,
+                            .workload = workload };
         int r;
 
+        if (plan->reversion) {
+                explain_reversion(chooser->planner, plan->reversion, &plan->choice.reason);
+                return 0;
+        }
         if (workload->settings.cores > 0)
                 request.previous = cpus_given_to(workload);
         r = choose(chooser, &request, &plan->choice);

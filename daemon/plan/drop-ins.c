@@ -115,7 +115,7 @@ static int add_drop_in(const Planner *planner, const ServicePlan *service) {
         char text[2 * SET_TEXT_MAX + 8192];
         DropIn drop_in = { workload->unit, FORMAT(text, HEADER) };
 
-        if (workload->target.pending || unit_is_pending(workload->unit_facts))
+        if (!service->reversion && (workload->target.pending || unit_is_pending(workload->unit_facts)))
                 return present ? drop_ins_put(planned, present) : 0;
 
         /* An instance that must not have its template's drop-in gets an empty one of the same name. */
@@ -179,10 +179,11 @@ int plan_drop_ins(const Planner *planner) {
                         const Workload *workload = service->workload;
                         int r;
 
-                        if (!workload->unit || workload->variant || unit_is_template(workload->unit) != templates ||
-                            !unit_name_valid(workload->unit))
+                        if (!workload->unit || workload->variant || workload->rule->watched ||
+                            unit_is_template(workload->unit) != templates || !unit_name_valid(workload->unit))
                                 continue;
-                        if (is_only_remembered(planner, workload) &&
+                        /* A reverted instance has to be kept from its template's drop-in, whether or not it runs. */
+                        if (is_only_remembered(planner, workload) && !service->reversion &&
                             (!drop_ins_find(&planner->inputs->undo.drop_ins, workload->unit) ||
                              ++n_remembered > REMEMBERED_INSTANCES_MAX))
                                 continue;
@@ -192,6 +193,29 @@ int plan_drop_ins(const Planner *planner) {
                 }
         drop_harmful(planner, &planner->plan->drop_ins);
         return planner->plan->writes & WRITES_DROP_INS ? drop_ins_pace(planner) : 0;
+}
+
+int plan_named_drop_ins(const Planner *planner) {
+        DropIns *planned = &planner->plan->drop_ins;
+        int r = drop_ins_put_all(planned, &planner->inputs->undo.drop_ins);
+
+        for (int templates = true; templates >= false; templates--)
+                FOREACH(service, planner->plan->services) {
+                        const Workload *workload = service->workload;
+                        const DropIn *present;
+
+                        if (r < 0)
+                                return r;
+                        if (!plan_restores(planner->plan, service->reversion) || !can_have_drop_in(workload) ||
+                            workload->overridden || workload->rule->watched || workload->rule->match.threads ||
+                            unit_is_template(workload->unit) != templates)
+                                continue;
+                        present = drop_ins_find(planned, workload->unit);
+                        if (present)
+                                drop_ins_remove(planned, present);
+                        r = add_drop_in(planner, service);
+                }
+        return r;
 }
 
 int plan_drop_in_removals(const Planner *planner) {

@@ -41,6 +41,7 @@ static int add_devices(const Planner *planner) {
                 if (!entry)
                         return -ENOMEM;
                 entry->device = *device;
+                entry->reversion = planner_device_reversion(planner, *device);
                 entry->node = device_node(planner->inputs, *device);
                 entry->held = match->pending || match->target.pending;
         }
@@ -57,6 +58,7 @@ static int add_services(const Planner *planner) {
                         if (!entry)
                                 return -ENOMEM;
                         entry->workload = *workload;
+                        entry->reversion = reversions_find_workload(&planner->inputs->undo.reversions, *workload);
                         entry->standby = running && (*workload)->processes.n == 0;
                 }
         }
@@ -69,7 +71,8 @@ static int plan_irq_restores(const Planner *planner) {
                 IrqPlan *entry = plan_of_irq(planner->plan, planner->inputs, irq);
 
                 entry->reason = REASON_DEVICE;
-                if (!original || packed_equal(original, irq->affinity))
+                if (!original || packed_equal(original, irq->affinity) ||
+                    !plan_restores(planner->plan, planner_device_reversion(planner, irq->device)))
                         continue;
                 if (packed_copy(&entry->move_to, original) < 0 || packed_store(&entry->from, unpack(irq->affinity)) < 0)
                         return -ENOMEM;
@@ -97,6 +100,10 @@ int plan_make(const Inputs *inputs, const PlanMemory *memory, const PlanRequest 
         static const Step reverting[] = {
                 add_devices, plan_irq_restores, plan_steering_restores, plan_releases, plan_drop_in_removals, NULL,
         };
+        static const Step reverting_by_name[] = {
+                add_devices,         add_services,        plan_irq_restores,     plan_steering_restores,
+                plan_named_releases, plan_named_drop_ins, plan_drop_in_removals, NULL,
+        };
         _cleanup_(plan_done) Plan plan = { .request = *request, .writes = request->writes, .time = inputs->time };
         Planner planner = { inputs, &inputs->host.topology, memory, &plan };
 
@@ -104,7 +111,10 @@ int plan_make(const Inputs *inputs, const PlanMemory *memory, const PlanRequest 
         assert(memory->workloads.n == inputs->workloads.all.n);
 
         wait_for_answers(&planner);
-        for (const Step *step = plan_reverts(&plan) ? reverting : placing; *step; step++) {
+        for (const Step *step = request->by_name      ? reverting_by_name
+                                : plan_reverts(&plan) ? reverting
+                                                      : placing;
+             *step; step++) {
                 int r = (*step)(&planner);
 
                 if (r < 0)

@@ -30,7 +30,8 @@ typedef enum Writes {
 
 typedef struct PlanRequest {
         Writes writes;
-        Cause cause;     /* Of the moves that have none of their own. CAUSE_REVERT restores everything. */
+        Cause cause;  /* Of the moves that have none of their own. CAUSE_REVERT restores everything. */
+        bool by_name; /* CAUSE_REVERT restores only what `revert NAME` has just named. Such a plan is not committed. */
         bool new_sample; /* The load has not been weighed before, and so counts toward "it has lasted". */
         bool transient;  /* Nobody will be there afterwards to keep a drop-in current. */
 } PlanRequest;
@@ -84,6 +85,7 @@ typedef struct Choice {
 typedef struct DevicePlan {
         const Device *device;
         int node;
+        const Reversion *reversion; /* NULL unless it has been reverted by name. */
         Choice choice;
         bool held;        /* A rule that may concern it has yet to be looked up. */
         PackedSet *spill; /* Further CPUs, while its node is saturated. */
@@ -106,6 +108,8 @@ typedef enum ServiceState {
         SERVICE_RESTART_NEEDED,
         SERVICE_IGNORED,
         SERVICE_OVERRIDDEN,
+        SERVICE_REVERTED,
+        SERVICE_WATCHED,
 } ServiceState;
 
 /* What a workload's memory is to be read for. */
@@ -121,7 +125,8 @@ typedef VECTOR(Reason) Reasons;
 
 typedef struct ServicePlan {
         const Workload *workload;
-        bool standby; /* It is an installed unit of a rule whose other units are running. */
+        const Reversion *reversion; /* NULL unless it has been reverted by name. */
+        bool standby;               /* It is an installed unit of a rule whose other units are running. */
         Choice choice;
         MemoryPolicy policy;
         PackedSet *policy_nodes;
@@ -227,6 +232,11 @@ void plan_commit_pages_ended(PlanMemory *memory, uint64_t serial, const PageMove
 
 static inline bool plan_reverts(const Plan *plan) {
         return plan->request.cause == CAUSE_REVERT;
+}
+
+/* Whether the plan restores the originals of something with this reversion, which may be NULL. */
+static inline bool plan_restores(const Plan *plan, const Reversion *reversion) {
+        return plan_reverts(plan) && (!plan->request.by_name || (reversion && reversion->restoring));
 }
 
 static inline IrqPlan *plan_of_irq(const Plan *plan, const Inputs *inputs, const Irq *irq) {

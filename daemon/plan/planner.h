@@ -25,6 +25,14 @@ int plan_steering_restores(const Planner *planner);
 int plan_releases(const Planner *planner);
 int plan_drop_in_removals(const Planner *planner);
 
+/* These stand in for the steps above in a revert by name, and leave everything else as it is. */
+int plan_named_releases(const Planner *planner);
+int plan_named_drop_ins(const Planner *planner);
+
+static inline const Reversion *planner_device_reversion(const Planner *planner, const Device *device) {
+        return reversions_find(&planner->inputs->undo.reversions, SUBJECT_DEVICE, device->id);
+}
+
 static inline void plan_again_by(Plan *plan, usec_t time) {
         plan->due = plan->due > 0 ? MIN(plan->due, time) : time;
 }

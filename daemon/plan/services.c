@@ -3,6 +3,7 @@
 
 #include "plan/bounds.h"
 #include "plan/guards.h"
+#include "plan/hands-off.h"
 #include "plan/pages.h"
 #include "plan/threads.h"
 
@@ -147,7 +148,9 @@ static int check_has_room(const Planner *planner, const ThreadList *list) {
         if (service->choice.conflict) {
                 service->state = SERVICE_CONFLICT;
                 /* A cpuset moves threads out by itself. Ours would stay confined to CPUs that are meant to be quiet. */
-                return streq(service->reason.code, "manager-affinity") ? thread_list_release(planner, list) : 0;
+                return streq(service->reason.code, "manager-affinity") && !workload->rule->watched
+                               ? thread_list_release(planner, list)
+                               : 0;
         }
         if (!service->choice.cpus) {
                 service->state = workload->settings.ignore          ? SERVICE_IGNORED
@@ -248,7 +251,7 @@ static int place_service(const Planner *planner, ThreadList *list, const Occupan
         r = note_narrowing(planner, list);
         if (r < 0)
                 return r;
-        if (is_newcomer && admit(planner, list, occupancy) == HELD_BACK)
+        if ((is_newcomer && admit(planner, list, occupancy) == HELD_BACK) || service->workload->rule->watched)
                 return 0;
         add_demand(list, occupancy);
 
@@ -269,7 +272,11 @@ static int plan_service(const Planner *planner, ServicePlan *service, const Occu
         r = thread_list_gather(planner, &list, service);
         if (r < 0 || (!newcomers && !is_there_already(&list)))
                 return r;
-        r = place_service(planner, &list, occupancy, newcomers);
+        r = service->reversion ? plan_reverted_service(planner, &list)
+                               : place_service(planner, &list, occupancy, newcomers);
+        if (r < 0)
+                return r;
+        r = service->workload->rule->watched && !service->reversion ? plan_watched_service(planner, &list) : 0;
         if (r < 0)
                 return r;
         r = plan_figures(planner, service);

@@ -208,6 +208,14 @@ static bool is_undecided(const Planner *planner, const Link *link) {
                 !host_link_steering(&planner->inputs->host, link));
 }
 
+static bool has_to_stay(const Planner *planner, const Link *link) {
+        const Reversion *reversion = planner_device_reversion(planner, link->device);
+
+        if (plan_reverts(planner->plan))
+                return !plan_restores(planner->plan, reversion);
+        return !reversion && is_undecided(planner, link);
+}
+
 int plan_steering_restores(const Planner *planner) {
         const Undo *undo = &planner->inputs->undo;
         Plan *plan = planner->plan;
@@ -221,7 +229,7 @@ int plan_steering_restores(const Planner *planner) {
 
                 if (original->kind == STEERING_SOCKET_FLOWS)
                         stays |= flows_kept;
-                else if (link && !plan_reverts(plan) && is_undecided(planner, link)) {
+                else if (link && has_to_stay(planner, link)) {
                         stays = true;
                         flows_kept |= original->kind == STEERING_QUEUE_FLOWS;
                 } else

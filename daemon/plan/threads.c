@@ -66,7 +66,7 @@ int thread_list_gather(const Planner *planner, ThreadList *list, ServicePlan *se
 
         FOREACH(process, workload->processes)
                 FOREACH(thread, (*process)->threads) {
-                        if (thread_workload(*process, thread) != workload)
+                        if (!workload_has_thread(workload, *process, thread))
                                 continue;
 
                         PlannedThread planned = judge_thread(planner, list, *process, thread);
@@ -244,5 +244,22 @@ int plan_releases(const Planner *planner) {
                         if (r < 0)
                                 return r;
                 }
+        return 0;
+}
+
+int plan_named_releases(const Planner *planner) {
+        FOREACH(service, planner->plan->services) {
+                _cleanup_(thread_list_done) ThreadList list = {};
+                int r;
+
+                if (!plan_restores(planner->plan, service->reversion) || service->workload->rule->watched)
+                        continue;
+                r = thread_list_gather(planner, &list, service);
+                if (r < 0)
+                        return r;
+                r = thread_list_release(planner, &list);
+                if (r < 0)
+                        return r;
+        }
         return 0;
 }

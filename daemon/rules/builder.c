@@ -145,6 +145,7 @@ int rule_finish(Rule *rule, Reason *why) {
         rule->match.process = glob_of(rule, KEY_PROCESS);
         rule->match.cgroup = glob_of(rule, KEY_CGROUP);
         rule->match.threads = glob_of(rule, KEY_THREADS);
+        rule->watched = rule->values[KEY_MODE] && rule->values[KEY_MODE]->number == DAEMON_WATCH;
         rule->settings = settings_of_rule(rule);
         return 0;
 }

@@ -19,7 +19,7 @@ static const char *const guards[] = { "pinned",     "unit-settings", "cpuset",  
                                       "memory-fit", "memory-stuck",  "hugepages", NULL };
 
 static const KeyInfo keys[N_KEYS] = {
-        [KEY_MODE] = { "mode", RULE_DAEMON, TYPE_CHOICE, .choices = modes },
+        [KEY_MODE] = { "mode", RULE_DAEMON | RULE_SERVICE, TYPE_CHOICE, .choices = modes },
         [KEY_INTERVAL] = { "interval", RULE_DAEMON, TYPE_INTERVAL },
         [KEY_BANNED_CPUS] = { "banned-cpus", RULE_DAEMON, TYPE_CPUS },
         [KEY_CPUNODEBIND] = { "cpunodebind", RULE_BOTH, TYPE_NODES },
@@ -116,6 +116,7 @@ int key_refuse(RuleKind kind, const char *name, Reason *why) {
                 [RULE_DEVICE] = "[device]",
                 [RULE_SERVICE] = "[service]",
                 [RULE_BOTH] = "[device] or [service]",
+                [RULE_DAEMON | RULE_SERVICE] = "[daemon] or [service]",
         };
         Key key = key_find(name);
 

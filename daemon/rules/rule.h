@@ -13,6 +13,7 @@ struct Rule {
         char *name; /* a [device]'s is the text of its selectors */
         RuleOrigin origin;
         bool registered;
+        bool watched; /* mode = watch: the host is to be as it would be without this rule. */
 
         /* What a [device] matches. */
         Selectors devices;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Nodes, CPUs, and irqbalance's bans. */
+/* Nodes, CPUs, what has been reverted by name, and irqbalance's bans. */
 
 #include "status/builder.h"
 
@@ -79,6 +79,20 @@ static int add_bans(const Irqbalance *irqbalance, StatusIrqbalance *result) {
         return record_set_text(&result->origin, irqbalance->cpus_origin);
 }
 
+static int add_reversions(const Builder *builder) {
+        const Reversions *reversions = &builder->inputs->undo.reversions;
+
+        FOREACH(reversion, reversions->list) {
+                StatusReversion draft = { reversion->kind, reversion->id, reversion->name,
+                                          reversion_persists(reversions, reversion) };
+                int r = list_append(&builder->status->reverted, &status_reversion_type, &draft);
+
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
 int build_machine(const Builder *builder) {
         int r;
 
@@ -93,6 +107,9 @@ int build_machine(const Builder *builder) {
                         return r;
         }
         r = add_cpus(builder);
+        if (r < 0)
+                return r;
+        r = add_reversions(builder);
         if (r < 0)
                 return r;
         return add_bans(&builder->inputs->irqbalance.in_force, &builder->status->irqbalance);

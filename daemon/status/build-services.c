@@ -15,6 +15,7 @@ static const PlacementState service_states[] = {
         [SERVICE_NO_ROOM] = STATE_NO_ROOM,       [SERVICE_REFUSED] = STATE_REFUSED,
         [SERVICE_CONFLICT] = STATE_CONFLICT,     [SERVICE_RESTART_NEEDED] = STATE_RESTART_NEEDED,
         [SERVICE_IGNORED] = STATE_IGNORED,       [SERVICE_OVERRIDDEN] = STATE_OVERRIDDEN,
+        [SERVICE_REVERTED] = STATE_REVERTED,     [SERVICE_WATCHED] = STATE_WATCHING,
 };
 
 static const PageMemory *pages_of(const Builder *builder, const ServicePlan *service) {
@@ -89,7 +90,8 @@ static int find_state_trouble(const Builder *builder, const ServicePlan *service
 /* What is found out here may add to the plan's reason. */
 static int find_service_troubles(const Builder *builder, const ServicePlan *service, const char *title,
                                  bool rule_is_idle, Reason *reason) {
-        if (service->state == SERVICE_IGNORED || service->state == SERVICE_OVERRIDDEN)
+        if (service->state == SERVICE_IGNORED || service->state == SERVICE_OVERRIDDEN ||
+            service->state == SERVICE_REVERTED)
                 return 0;
         FOREACH(warning, service->warnings) {
                 int r = add_warning(builder, warning->code, title, "numatune.conf(5) describes this under GUARDS.",
@@ -144,7 +146,7 @@ static int weigh_memory(const Builder *builder, const ServicePlan *service, cons
 
         memory->local_share = 1 - (double) remote / (double) all;
         remote -= MIN(remote, on_purpose);
-        if (remote < REMOTE_MEMORY_NOTICED || remote <= all / 10 || memory->moving)
+        if (service->state == SERVICE_WATCHED || remote < REMOTE_MEMORY_NOTICED || remote <= all / 10 || memory->moving)
                 return 0;
         return add_warning(builder, "remote-memory", title,
                            "Private pages follow after 10 s; shared and huge ones only with a restart.",

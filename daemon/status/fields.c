@@ -288,6 +288,16 @@ static const Field placement_fields[] = {
 const RecordType status_placement_type = TYPE(placement_fields);
 #undef RECORD
 
+#define RECORD StatusReversion
+static const Field reversion_fields[] = {
+        { WORD(kind, subject_kinds) },
+        { VALUE(id) },
+        { VALUE(name) },
+        { VALUE(persistent) },
+};
+const RecordType status_reversion_type = TYPE(reversion_fields);
+#undef RECORD
+
 #define RECORD StatusSummary
 static const Field summary_fields[] = {
         { VALUE(faults), PROPERTY("Faults"), METRIC("faults", "Faults that the daemon knows of.") },
@@ -329,6 +339,7 @@ static const Field status_fields[] = {
         { LIST(history, status_placement_type) },
         { NESTED(summary, summary_type) },
         { VALUE(verdict), PROPERTY("Verdict") },
+        { LIST(reverted, status_reversion_type), NULLABLE },
 };
 const RecordType status_type = TYPE(status_fields);
 #undef RECORD

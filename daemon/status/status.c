@@ -31,6 +31,7 @@ const char *placement_state_name(PlacementState state) {
                 [STATE_NO_ROOM] = "no-room",       [STATE_REFUSED] = "refused",
                 [STATE_CONFLICT] = "conflict",     [STATE_RESTART_NEEDED] = "restart-needed",
                 [STATE_IGNORED] = "ignored",       [STATE_OVERRIDDEN] = "overridden",
+                [STATE_REVERTED] = "reverted",     [STATE_WATCHING] = "watching",
                 [STATE_UNKNOWN] = "unknown",
         };
 

@@ -54,6 +54,8 @@ typedef enum PlacementState {
         STATE_RESTART_NEEDED,
         STATE_IGNORED,
         STATE_OVERRIDDEN,
+        STATE_REVERTED,
+        STATE_WATCHING,
         STATE_UNKNOWN,
 } PlacementState;
 
@@ -201,6 +203,13 @@ typedef struct StatusPlacement {
         const char *subject, *cause, *message, *detail;
 } StatusPlacement;
 
+/* What `revert NAME` has taken out of numatune's hands, whether or not it is there at the moment. */
+typedef struct StatusReversion {
+        SubjectKind kind;
+        const char *id, *name;
+        bool persistent;
+} StatusReversion;
+
 typedef struct StatusSummary {
         unsigned faults, warnings, irqs, placed, pending, remote, contested, managed, left_alone;
         double rate;
@@ -227,6 +236,7 @@ typedef struct Status {
         VECTOR(StatusIrq) irqs; /* empty unless `detail` is STATUS_FULL */
         VECTOR(StatusService) services;
         VECTOR(const char *) drop_ins;
+        VECTOR(StatusReversion) reverted;
         VECTOR(StatusNode) nodes;
         VECTOR(StatusCpu) cpus;
         PackedSet *offline_cpus, *irq_cpus;

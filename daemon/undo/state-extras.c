@@ -30,6 +30,7 @@ static const EntryShape shapes[] = {
         { "drop_ins", WORDS("unit", "text", "cpus", "nodes", "own_cpus"), 1 },
         { "retired_drop_ins", WORDS("unit", "cpus", "own_cpus"), 2 },
         { "registrations", WORDS("name", "pid", "start", "options"), 3 },
+        { "reverted", WORDS("kind", "id", "name"), 2 },
 };
 
 static int name_entry(json_object *entry, const EntryShape *shape, char **ret) {

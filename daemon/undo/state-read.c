@@ -154,6 +154,12 @@ static int read_registration(const Reader *reader, json_object *entry) {
         return ENTRY_UNKNOWN;
 }
 
+static int read_reversion(const Reader *reader, json_object *entry) {
+        int r = reversions_read_entry(&reader->undo->reversions, entry, false);
+
+        return r > 0 ? ENTRY_UNKNOWN : r;
+}
+
 /* Leaves only the unknown entries in the document. */
 static int read_list(const Reader *reader, json_object *document, const char *key,
                      int (*read_entry)(const Reader *reader, json_object *entry)) {
@@ -228,6 +234,7 @@ int state_parse(const char *text, const IdSpaces *ids, Undo *ret, ProcessTable *
                 { "drop_ins", read_drop_in },
                 { "retired_drop_ins", read_retired_drop_in },
                 { "registrations", read_registration },
+                { "reverted", read_reversion },
         };
         static const char *const other_keys[] = { "format", "paused", "claims", "processes", "heard_until" };
         _cleanup_(process_table_done) ProcessTable table = {};

@@ -16,6 +16,7 @@ void undo_done(Undo *undo) {
         FOREACH(registration, undo->registrations)
                 registration_done(registration);
         vector_done(&undo->registrations);
+        reversions_done(&undo->reversions);
         irqbalance_request_done(&undo->irqbalance);
         json_object_put(undo->unknown);
         json_object_put(undo->extras);
@@ -37,16 +38,30 @@ const Registration *undo_find_registration(const Undo *undo, const char *name) {
         FOREACH(registration, undo->registrations) {
                 const char *known = registration->rule->name;
 
-                if (streq(known, name) || streq_ptr(startswith(known, name), ".service") ||
-                    streq_ptr(startswith(name, known), ".service") ||
+                if (service_names_equal(known, name) ||
                     (registration->rule->match.pid > 0 && streq_ptr(startswith(known, "pid-"), name)))
                         return registration;
         }
         return NULL;
 }
 
+int undo_revert_subject(Undo *undo, const Reversion *reversion) {
+        undo->dirty = true;
+        return reversions_put(&undo->reversions, reversion);
+}
+
+void undo_resume_subject(Undo *undo, const Reversion *reversion) {
+        undo->dirty = true;
+        reversions_remove(&undo->reversions, reversion);
+}
+
 void undo_unregister(Undo *undo, const Registration *registration) {
         size_t index = registration - undo->registrations.items;
+        const Reversion *reversion = reversions_find(&undo->reversions, SUBJECT_SERVICE, registration->rule->name);
+
+        /* A later process with the same number is another service. */
+        if (reversion && registration->rule->match.pid > 0)
+                undo_resume_subject(undo, reversion);
 
         registration_done(&undo->registrations.items[index]);
         vector_remove(&undo->registrations, index);

@@ -15,6 +15,7 @@
 #include "irqbalance/settings.h"
 #include "rules/rule.h"
 #include "undo/drop-ins.h"
+#include "undo/reversions.h"
 #include "workloads/descent.h"
 
 #define STATE_DIRECTORY "run/numatune"
@@ -59,6 +60,7 @@ typedef struct Undo {
         DropIns drop_ins;       /* Those that may be on disk. */
         StartMasks start_masks; /* Theirs, and those of the drop-ins that PID 1 may still go by. */
         VECTOR(Registration) registrations;
+        Reversions reversions;
         IrqbalanceRequest irqbalance;
         char *script; /* The policy script behind the records' verdicts. */
         bool paused;
@@ -109,6 +111,9 @@ int undo_register(Undo *undo, const IdSpaces *ids, const char *name, pid_t pid, 
 /* Takes a unit's name with or without .service, or a PID. */
 const Registration *undo_find_registration(const Undo *undo, const char *name);
 void undo_unregister(Undo *undo, const Registration *registration);
+
+int undo_revert_subject(Undo *undo, const Reversion *reversion);
+void undo_resume_subject(Undo *undo, const Reversion *reversion);
 
 /* Takes the request. NULL drops the one that there is. */
 void undo_set_irqbalance_request(Undo *undo, IrqbalanceRequest *request);

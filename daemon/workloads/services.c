@@ -166,14 +166,18 @@ static int update_lineages(const Workloads *workloads, Process *process, const P
         return 0;
 }
 
+/* A rule that is merely watched neither gives its keys to another, nor takes another's threads. */
+static bool covers(const Rule *outer, const Rule *inner) {
+        return !outer->watched && rule_covers_threads(outer, inner);
+}
+
 /* Names the process's earlier rules that do not match all of this cgroup. */
 static const char *name_variant(const Process *process, const Rule *rule, size_t length, char *buffer, size_t size) {
         buffer[0] = '\0';
         FOREACH(slot, process->workloads) {
                 const Workload *earlier = *slot;
 
-                if (rule_covers_threads(earlier->rule, rule) &&
-                    !streq_ptr(earlier->rule->lineage ?: "", rule->lineage) &&
+                if (covers(earlier->rule, rule) && !streq_ptr(earlier->rule->lineage ?: "", rule->lineage) &&
                     (earlier->rule->lineage || strlen(earlier->cgroup) > length))
                         text_append(buffer, size, "%s%s", buffer[0] ? ", " : "", earlier->rule->name);
         }
@@ -205,7 +209,7 @@ static int join_workload(Workloads *workloads, Service *service, Process *proces
         if (!workload->has_joiners) {
                 settings_done(&workload->settings);
                 FOREACH(earlier, process->workloads)
-                        if (rule_covers_threads((*earlier)->rule, rule))
+                        if (covers((*earlier)->rule, rule))
                                 settings_merge(&workload->settings, (*earlier)->rule);
                 settings_merge(&workload->settings, rule);
                 workload->has_joiners = true;
@@ -246,7 +250,7 @@ int services_match_process(Workloads *workloads, Process *process, const Process
 
 static bool is_overridden_in(const Process *process, size_t index) {
         for (size_t later = index + 1; later < process->workloads.n; later++)
-                if (rule_covers_threads(process->workloads.items[later]->rule, process->workloads.items[index]->rule))
+                if (covers(process->workloads.items[later]->rule, process->workloads.items[index]->rule))
                         return true;
         return false;
 }

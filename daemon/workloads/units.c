@@ -84,7 +84,7 @@ static int list_unit(Workloads *workloads, const char *unit) {
                 const Rule *rule = service->rule;
                 int r;
 
-                if (rule->lineage || rule->match.cgroup || rule->match.threads ||
+                if (rule->watched || rule->lineage || rule->match.cgroup || rule->match.threads ||
                     !unit_matches(service_unit(service), unit))
                         continue;
                 settings_merge(&merged, rule);

@@ -23,11 +23,23 @@ Workload *workload_free(Workload *workload) {
         return NULL;
 }
 
-Workload *thread_workload(const Process *process, const Thread *thread) {
-        for (size_t i = process->workloads.n; i-- > 0;)
-                if (rule_matches_thread(process->workloads.items[i]->rule, thread->name))
-                        return process->workloads.items[i];
+static Workload *last_match(const Process *process, const Thread *thread, const Workload *as_if_acting) {
+        for (size_t i = process->workloads.n; i-- > 0;) {
+                Workload *workload = process->workloads.items[i];
+
+                if ((!workload->rule->watched || workload == as_if_acting) &&
+                    rule_matches_thread(workload->rule, thread->name))
+                        return workload;
+        }
         return NULL;
+}
+
+Workload *thread_workload(const Process *process, const Thread *thread) {
+        return last_match(process, thread, NULL);
+}
+
+bool workload_has_thread(const Workload *workload, const Process *process, const Thread *thread) {
+        return last_match(process, thread, workload) == workload;
 }
 
 int workload_resolve(Workload *workload, Host *host, const DeviceMatches *matches) {

@@ -45,8 +45,10 @@ struct Workload {
 Workload *workload_free(Workload *workload);
 DEFINE_CLEANUP(Workload *, workload_free)
 
-/* The workload that decides about a thread: the last of its process's that matches it. */
+/* The workload that decides about a thread: the last of its process's that matches it and is not merely watched. */
 Workload *thread_workload(const Process *process, const Thread *thread);
+/* Whether this one decides about it, or would if its rule were not merely watched. */
+bool workload_has_thread(const Workload *workload, const Process *process, const Thread *thread);
 
 /* Returns 1 if where it should go has changed. */
 int workload_resolve(Workload *workload, Host *host, const DeviceMatches *matches);

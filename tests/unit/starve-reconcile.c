@@ -349,7 +349,7 @@ static Outcome revert(Round *round) {
         for (unsigned tries = 0; tries < 2; tries++) {
                 Outcome outcome;
 
-                reconciler_begin_revert(reconciler);
+                reconciler_begin_revert(reconciler, false);
                 outcome = settle(round, (PassRequest){ .cause = CAUSE_RULES, .by_command = true });
                 if (outcome != RECOVERED)
                         return outcome;
