@@ -125,6 +125,9 @@ _/etc/default/irqbalance_, _/etc/sysconfig/irqbalance_
 _/run/numatune/_
 	The originals, the registrations and the lock.
 
+_/var/lib/numatune/reverted.json_
+	What has been reverted with *--persist*.
+
 _/run/systemd/system/UNIT.d/~numatune.conf_
 	A unit's memory policy and CPUs, for its next start. The name sorts last. One
 	under the earlier name, _00-numatune.conf_, is replaced.

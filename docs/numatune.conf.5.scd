@@ -204,27 +204,34 @@ These say where it goes.
 *force* = _NAME_..., all
 	Override the guards of these names.
 
+*mode* = act | watch
+	_watch_ tries this one rule out while the others act. The host is as it would be
+	without the rule, and *numatunectl services* says what the rule would do. Setting
+	it on a rule that has acted undoes that rule. Other rules do not take over its
+	keys. _act_ cannot overrule *mode = watch* in [daemon].
+
 Removing a rule gives every thread its original CPUs back, threads born since
 included.
 
 # GUARDS
 
-Each of these is reported with its name, which *force* takes.
+A guard keeps a rule from doing harm. *numatunectl* reports it by its name, and
+*force* = _NAME_ overrides it.
 
 *pinned*
-	A thread that has set its own CPUs keeps them, and so do the threads that
-	inherit them.
+	A thread that has set its own CPUs is not moved. Nor are the threads that have
+	inherited those CPUs from it.
 
 *unit-settings*
-	So does a unit with its own CPUAffinity=, NUMAPolicy=, NUMAMask=, AllowedCPUs= or
-	AllowedMemoryNodes=. Forcing gives it exactly the rule's values, within its
-	cpuset.
+	A unit is not moved if it sets CPUAffinity=, NUMAPolicy=, NUMAMask=, AllowedCPUs=
+	or AllowedMemoryNodes= itself. With *force*, it gets exactly the rule's values, as
+	far as its cpuset allows them.
 
 *cpuset*
-	So does a thread whose cpuset is narrower than its slice's, as in a container.
-	Forcing gives it the rule's CPUs that are inside the cpuset. Nor are threads sent
-	to a node whose memory their cpuset denies them, unless the rule names their CPUs
-	or the nodes of their memory.
+	A thread is not moved if it has a cpuset of its own that is narrower than its
+	slice's, as in a container. With *force*, it gets those of the rule's CPUs that
+	are in that cpuset. Threads are also not moved to a node whose memory their cpuset
+	forbids, unless the rule has *physcpubind* or a memory policy with nodes.
 
 *cpu-load*
 	Services that together use more CPU than the target has are not moved there.
@@ -245,10 +252,23 @@ Each of these is reported with its name, which *force* takes.
 	*membind* is withheld if its nodes have less than 90% of their share of the
 	free huge pages. A program that uses them would die of SIGBUS.
 
-These only warn: _oom-risk_ (*membind* has no fallback), _far-memory_ (_all_ or _!_ takes in
-a node without CPUs), _drop-in-withheld_ (see below), _starving_ (the service waits
-for a CPU over 40% of the time), _no-room_ (fewer cores than asked for) and
-_memory-unreadable_ (a process is blocked in the kernel with its memory locked).
+These are warnings, which *force* does not take:
+
+*oom-risk*
+	With *membind*, the service is killed when its nodes are full.
+
+*far-memory*
+	_all_ or _!_ in a memory policy includes a node that has no CPUs.
+
+*drop-in-withheld*
+	A drop-in could keep the unit from starting; see WITHIN SYSTEMD.
+
+*no-room*
+	There are fewer cores than the rule asks for.
+
+*memory-unreadable*
+	A process is blocked in the kernel, so its memory cannot be examined.
+
 Kernel threads and PID 1 are never matched.
 
 *plan* and *explain* add the note _narrowed_ if a rule leaves a service fewer CPUs than
@@ -274,30 +294,33 @@ does not answer, the unit files are searched as systemd searches them.
 
 A unit gets a drop-in only if it exists, and if systemd could start it with that.
 The policy is withheld where StartupAllowedCPUs=, StartupAllowedMemoryNodes= or a
-changed Slice= rules its place out, or where a drop-in that sorts after
+changed Slice= forbids the rule's CPUs or nodes, or where a drop-in that sorts after
 _~numatune.conf_ sets the same keys. A template whose cpuset depends on the
 instance gets none; its running and enabled instances get their own.
 
 Each change to the drop-ins costs a reload of PID 1. They change at once with the
 rules, when an installed unit gets its first, and when one would stop its unit or
-override the unit's new settings. Otherwise a change must have lasted for 10 s, and
-then takes newer ones along.
+override the unit's new settings. Any other change waits until it has lasted for 10 s;
+all changes that are waiting are then written together.
 After three such reloads, there is one a minute at most. Of the instances that are
 neither running nor enabled, 64 keep their drop-ins.
 
 # USABLE CPUS
 
 [[ *A CPU that is*
-:- *interrupts*
-:- *services*
+:- *takes interrupts*
+:- *takes services*
 |  in banned-cpus, or banned in irqbalance's settings
 :  no
 :  yes
-|  in isolcpus= or nohz_full=
-:  no (1)
-:  yes (2)
+|  in isolcpus=, with the flag domain or with no flag
+:  no
+:  no
+|  in nohz_full=, or in isolcpus= with other flags only
+:  no
+:  yes
 |  outside default_smp_affinity
-:  no (1)
+:  no
 :  yes
 |  in an isolated cpuset partition
 :  no
@@ -309,8 +332,9 @@ neither running nor enabled, 64 keep their drop-ins.
 :  no
 :  no
 
-(1) Unless irqbalance's settings give a ban, even an empty one, which replaces
-these. (2) Unless it is isolated from the scheduler.
+If irqbalance's settings have a list of banned CPUs, even an empty one, then
+isolcpus=, nohz_full= and default_smp_affinity keep no interrupts away. irqbalance
+does the same.
 
 # LIMITS
 
@@ -329,6 +353,10 @@ two hold for irqbalance's files too. At most 50 mistakes are shown.
 :  4096
 |  Registrations
 :  1024
+|  Services and devices that are reverted by name
+:  256
+|  Length of such a name
+:  1024 bytes
 |  Options of one command line
 :  256
 |  Highest CPU number

@@ -94,6 +94,18 @@ or the polkit action org.numatune.manage.
 	Pause, and restore all originals. Whatever the kernel refuses, and each thread
 	whose original is only a guess, is named, and the exit status is then 1.
 
+*revert* _NAME_ [--persist], *resume* _NAME_
+	Restore the originals of one service or device, and leave it alone while the
+	rest goes on. That lasts until *resume* _NAME_ or a reboot; with *--persist*, past
+	reboots too. A plain *resume* does not end it.
+
+	_NAME_ is a device, a rule, a unit, a cgroup or a PID. A rule stands for all
+	services that have a key from it. A device is remembered by its PCI address. Where a
+	service has a device's name, write service:_NAME_ or that address.
+
+	Two things cannot be undone, and are named with the exit status 0: a process keeps
+	its memory policy until it is restarted, and pages that were moved stay.
+
 *register* _UNIT_|_PID_ _OPTION_..., *unregister* _UNIT_|_PID_
 	Add or drop a rule. It comes after the files' rules, and lasts until the next
 	boot, or until the process and its descendants have gone. The options are
@@ -110,13 +122,13 @@ or the polkit action org.numatune.manage.
 # STATES
 
 An interrupt or a device is _placed_ or _aligned_; _pending_ (local, but about to be
-spread better); _remote_; _contested_; _spilled_; _managed_ by the kernel; or
-_left-alone_.
+spread better); _remote_; _contested_; _spilled_; _managed_ by the kernel; _left-alone_; or _reverted_ by name.
 
 A service is _aligned_; _pending_; _measuring_ (a guard is looking at it); _waiting_ for
 a process; _unresolved_ (its device is absent or has no node); _no-effect_ (its CPUs
 are the whole machine); _no-room_; _refused_ by a guard; in _conflict_ with its own
-pins, a cpuset or systemd's mask; _restart-needed_; _ignored_; or _overridden_ by a later rule.
+pins, a cpuset or systemd's mask; _restart-needed_; _ignored_; _overridden_ by a later rule;
+_reverted_ by name; or _watching_, if its rule has *mode = watch*.
 
 # FINDINGS
 
@@ -164,7 +176,8 @@ Warnings:
 The guards of *numatune.conf*(5) are warnings too.
 
 A service's notes are no findings. _narrowed_ is described in *numatune.conf*(5), and
-_memory-stays_ says what is left on other nodes on purpose.
+_memory-stays_ says what is left on other nodes on purpose. _policy-lasts_ and
+_pages-stay_ say what a revert could not undo.
 
 The daemon rations its walks of a service's page tables, and no request adds one.
 *plan* and *snapshot*, and *explain* without the daemon, make their own at each call, as
@@ -197,6 +210,9 @@ printable UTF-8 are written as \\xNN. Later versions only add fields.
 	One for each instance, or one for a rule that matches nothing: _name_, _instance_,
 	_cpus_ (null if the rule cannot apply yet), _state_, _code_, _reason_, _warnings_, _notes_, _pids_,
 	_threads_, _threads_off_node_, and _memory_ with its _policy_, _nodes_ and _by_node_.
+
+*reverted*
+	What is reverted by name, present or not: _kind_, _id_, _name_ and _persistent_.
 
 *steering*, *drop_ins*, *irqbalance*, *counters*, *history*
 	The steering values and drop-ins that are planned, irqbalance's bans, running

@@ -26,7 +26,7 @@ its sender's calls, or 1024 in all, are waiting.
 Methods that change something need root or the polkit action
 org.numatune.manage. Without polkit, only root may call them. They never wait for
 readers. They return when the daemon has acted, and fail with
-org.numatune.Error.BadRules, NoSuchRule or Failed.
+org.numatune.Error.BadRules, NoSuchRule, NoSuchName or Failed.
 
 # INTERFACES
 
@@ -49,6 +49,12 @@ org.numatune.Error.BadRules, NoSuchRule or Failed.
 
 *Revert*()
 	Restores the originals, and pauses.
+
+*RevertOne*(s name, b persist)
+	Restores the originals of one service or device, and leaves it alone.
+
+*ResumeOne*(s name)
+	Places it again.
 
 *Register*(s unit_or_pid, as options)
 	Adds a rule, or replaces the one for the same subject.

@@ -41,7 +41,8 @@ static int find_nodes(const Resolver *resolver, const Selectors *selectors, Set 
                         node = topology->nodes.items[0].id;
                 if (node < 0)
                         reason_set(&target->unresolved, "no-node",
-                                   "firmware gives no node for %s; a [device] rule can, with node =", (*device)->name);
+                                   "the firmware does not say which node %s is on; set 'node =' in a [device] rule",
+                                   (*device)->name);
                 set_add(ret, node);
                 APPEND(target->via, "%s%s", target->via[0] ? ", " : "", (*device)->name);
         }

@@ -218,7 +218,7 @@ static void explain_no_cpus(const Planner *planner, const Request *request, Set 
         choice->reason.code = choice->conflict ? "manager-affinity" : "no-usable-cpu";
         if (choice->conflict)
                 APPEND(choice->reason.text,
-                       ", but systemd's own CPUAffinity= keeps services on CPU%s %.60s (physcpubind goes past it)",
+                       ", but systemd's own CPUAffinity= keeps services on CPU%s %.60s (physcpubind overrides that)",
                        plural(set_count(defaults->unpinned)), SET_LIST(defaults->unpinned));
         else
                 APPEND(choice->reason.text, ", but no CPU there is usable, so nothing is moved");

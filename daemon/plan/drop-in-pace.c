@@ -88,8 +88,8 @@ static void put_off_restarts(const Planner *planner) {
                 present = drop_in_in_force(&planner->inputs->undo.drop_ins, unit);
                 if (wanted && (!present || !streq(wanted->text, present->text)))
                         reason_set(&service->reason, "restart-needed",
-                                   "it started without the %s policy, and its drop-in waits up to a minute for its "
-                                   "place to settle; look again before you restart it",
+                                   "it started without the %s memory policy, but do not restart it yet: its new "
+                                   "drop-in is written within a minute, if its nodes stay the same",
                                    memory_policy_name(service->policy));
         }
 }

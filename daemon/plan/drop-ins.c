@@ -55,8 +55,8 @@ static const char *explain_stop(const Unit *unit, bool at_startup) {
                 return "its cpuset is known only once it runs";
         if (unit->settings.has_last_word)
                 return "a drop-in that sorts after " DROP_IN_NAME " sets the same keys";
-        return at_startup ? "StartupAllowedCPUs= or StartupAllowedMemoryNodes= rules its place out"
-                          : "the cpuset of its next start rules its place out";
+        return at_startup ? "StartupAllowedCPUs= or StartupAllowedMemoryNodes= forbids the rule's CPUs or nodes"
+                          : "the cpuset of its next start forbids the rule's CPUs or nodes";
 }
 
 int guard_next_start(const Planner *planner, ServicePlan *service) {

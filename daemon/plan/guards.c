@@ -33,15 +33,17 @@ Admission guard_cpu_use(const Planner *planner, ServicePlan *service, const doub
         if (service->workload->cpu_use < 0) {
                 service->state = SERVICE_MEASURING;
                 reason_set(&service->reason, "measuring",
-                           "it may be too busy for CPUs %.100s; its use is being measured", SET_LIST(cpus));
+                           "it may be too busy for CPU%s %.100s, so its use is being measured", plural(set_count(cpus)),
+                           SET_LIST(cpus));
                 planner->plan->awaiting = true;
                 plan_again_by(planner->plan, planner->plan->time + MEASURE_AFTER);
         } else {
                 service->state = SERVICE_REFUSED;
-                reason_set(&service->reason, "cpu-load",
-                           "it uses %.1f CPUs and other services there %.1f, more than CPUs %.100s can give (force = "
-                           "cpu-load overrides)",
-                           own_use, use - own_use, SET_LIST(cpus));
+                reason_set(&service->reason, "cpu-load", "its rule gives it %d CPU%s (%.100s), but it keeps %.1f busy",
+                           set_count(cpus), plural(set_count(cpus)), SET_LIST(cpus), own_use);
+                if (use - own_use >= CPU_USE_NEGLIGIBLE)
+                        APPEND(service->reason.text, ", and other services already use %.1f of them", use - own_use);
+                APPEND(service->reason.text, " (force = cpu-load overrides)");
         }
         return HELD_BACK;
 }

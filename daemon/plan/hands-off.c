@@ -10,6 +10,14 @@ void explain_reversion(const Planner *planner, const Reversion *reversion, Reaso
                    persists ? ", also after a reboot" : " or a reboot");
 }
 
+/* The nodes are left out of this, since a failover changes the rule's and not the process's. */
+static bool may_be_ours(const Workload *workload, const PageMemory *pages, MemoryPolicy policy) {
+        FOREACH(given, pages->policies)
+                if (given->mode == policy)
+                        return true;
+        return policy != POLICY_DEFAULT && policy == workload->target.policy;
+}
+
 /* Only a process itself can change its memory policy. */
 static int note_lasting_policy(const Planner *planner, ServicePlan *service) {
         const Workload *workload = service->workload;
@@ -23,7 +31,7 @@ static int note_lasting_policy(const Planner *planner, ServicePlan *service) {
                 need_usage(service, USAGE_FOR_STATE);
                 return 0;
         }
-        if (usage->n_processes == 0 || usage->policy == POLICY_DEFAULT)
+        if (usage->n_processes == 0 || !may_be_ours(workload, pages, usage->policy))
                 return 0;
 
         if (!set_empty(usage->policy_nodes))

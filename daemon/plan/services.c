@@ -64,10 +64,11 @@ static bool describe_conflict(const ThreadList *list) {
                         return true;
                 }
 
-                reason_set(&service->reason, guard_name(planned->guard), "thread %d (%s) %s CPUs %.60s, outside %.60s",
-                           thread->tid, thread->name,
+                reason_set(&service->reason, guard_name(planned->guard),
+                           "thread %d (%s) %s CPU%s %.60s, but the rule asks for %.60s", thread->tid, thread->name,
                            planned->guard == GUARD_CPUSET ? "is confined by a cpuset to" : "has pinned itself to",
-                           SET_LIST(unpack(thread->affinity)), SET_LIST(list->cpus));
+                           plural(set_count(unpack(thread->affinity))), SET_LIST(unpack(thread->affinity)),
+                           SET_LIST(list->cpus));
                 if (!planned->outside)
                         APPEND(service->reason.text, " (force = %s overrides)", guard_name(planned->guard));
                 return true;
@@ -91,11 +92,12 @@ static bool describe_missing_policy(ServicePlan *service, usec_t time) {
 
         if (service_takes_drop_in(service))
                 reason_set(&service->reason, "restart-needed",
-                           "it started without the %s policy; 'systemctl restart %s' applies it",
+                           "it started without the %s memory policy; 'systemctl restart %s' applies it",
                            memory_policy_name(service->policy), workload->unit);
         else
                 reason_set(&service->reason, "needs-run",
-                           "it can get the %s policy only as it starts: start it with 'numatunectl run'",
+                           "a process can get the %s memory policy only when it starts, so start it with 'numatunectl "
+                           "run'",
                            memory_policy_name(service->policy));
         return true;
 }
@@ -196,7 +198,8 @@ static int check_applies(const Planner *planner, const ThreadList *list) {
         if (workload->overridden && list->threads.n == 0) {
                 service->state = SERVICE_OVERRIDDEN;
                 reason_set(&service->reason, "overridden",
-                           "a later rule matches the same processes, and takes this one's keys in");
+                           "a later rule matches the same processes and decides about them; it uses those of this "
+                           "rule's keys that it does not set itself");
                 return 0;
         }
         if (!check_unit(planner, service))
@@ -208,7 +211,7 @@ static int check_applies(const Planner *planner, const ThreadList *list) {
         if (has_no_effect(planner, service)) {
                 service->state = SERVICE_NO_EFFECT;
                 service->reason.code = "no-effect";
-                APPEND(service->reason.text, ", which is the whole machine");
+                APPEND(service->reason.text, "; that is the whole machine, so the rule changes nothing");
         } else if (list->threads.n == 0) {
                 service->state = SERVICE_WAITING;
                 APPEND(service->reason.text, "; no %s matches at the moment",

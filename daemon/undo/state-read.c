@@ -150,7 +150,7 @@ static int read_registration(const Reader *reader, json_object *entry) {
                 return r;
 
         /* It may have a later release's key, or the host may have changed under it. */
-        log_warning("The registration of %s does not hold here: %s", field_text(entry, "name"), why.text);
+        log_warning("The registration of %s is kept, but not applied: %s", field_text(entry, "name"), why.text);
         return ENTRY_UNKNOWN;
 }
 

@@ -47,7 +47,7 @@ fi
 
 %postun
 systemctl daemon-reload >/dev/null 2>&1 || :
-if [ $1 -eq 0 ]; then rm -rf /run/numatune; else systemctl try-restart numad-tune.service || :; fi
+if [ $1 -eq 0 ]; then rm -rf /run/numatune /var/lib/numatune; else systemctl try-restart numad-tune.service || :; fi
 
 # After the transaction, so that the scripts of the package that this one replaces cannot undo it.
 %post irqbalance
