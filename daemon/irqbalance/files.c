@@ -45,15 +45,17 @@ static int note_assignment(Mistakes *mistakes, const char *path, const char *nam
                         return 0;
                 }
         meant = find_misspelled(folded);
-        return meant ? mistakes_add(mistakes, true, path, assignment.line,
-                                    "%s: unknown variable; the nearest known one is %s", folded, meant)
+        return meant ? mistakes_add_for_key(mistakes, true, path, assignment.line, folded,
+                                            "%s: unknown variable; the nearest known one is %s", folded, meant)
                      : 0;
 }
 
 static int refuse_value(Mistakes *mistakes, const char *path, Variable variable, Assignment assignment,
                         const Reason *why) {
-        return mistakes_add(mistakes, true, path, assignment.line, "%s=%.120s: %s", irqbalance_variable_name(variable),
-                            assignment.value, why->text);
+        const char *name = irqbalance_variable_name(variable);
+
+        return mistakes_add_for_key(mistakes, true, path, assignment.line, name, "%s=%.120s: %s", name,
+                                    assignment.value, why->text);
 }
 
 static int take_assignment(IrqbalanceFiles *files, const char *path, Variable variable, Assignment assignment,
@@ -67,9 +69,10 @@ static int take_assignment(IrqbalanceFiles *files, const char *path, Variable va
         if (isempty(assignment.value))
                 return 0;
         if (strlen(assignment.value) > RULE_LINE_MAX)
-                return mistakes_add(&files->mistakes, true, path, assignment.line,
-                                    "%s: the value is longer than the limit of %d bytes",
-                                    irqbalance_variable_name(variable), RULE_LINE_MAX);
+                return mistakes_add_for_key(&files->mistakes, true, path, assignment.line,
+                                            irqbalance_variable_name(variable),
+                                            "%s: the value is longer than the limit of %d bytes",
+                                            irqbalance_variable_name(variable), RULE_LINE_MAX);
 
         r = irqbalance_apply_variable(&trial, variable, assignment.value, path, topology, &why);
         if (r == -EINVAL)
@@ -106,19 +109,21 @@ static char *next_statement(char **rest, unsigned *n_lines) {
 
 static int read_statement(Mistakes *mistakes, const char *path, unsigned line, char *statement,
                           Assignment last[static N_VARIABLES]) {
-        char *value = statement, *name;
+        char *value = statement, *name, key[128];
 
         cut_comment(statement);
         name = strip(strsep(&value, "="));
         if (startswith(name, "export") && is_blank(name[strlen("export")]))
                 name = strip(name + strlen("export"));
+        FORMAT(key, "%.*s", (int) strcspn(name, WHITESPACE), name);
         if (!value)
                 return isempty(name) ? 0
-                                     : mistakes_add(mistakes, true, path, line, "%.120s: expected NAME=VALUE", name);
+                                     : mistakes_add_for_key(mistakes, true, path, line, key,
+                                                            "%.120s: expected NAME=VALUE", name);
 
         value = unquote(value);
         if (!value)
-                return mistakes_add(mistakes, true, path, line, "%.120s: expected a closing quote", name);
+                return mistakes_add_for_key(mistakes, true, path, line, key, "%.120s: expected a closing quote", name);
         return note_assignment(mistakes, path, name, (Assignment){ value, line }, last);
 }
 
@@ -227,6 +232,10 @@ int irqbalance_files_from_text(const char *path, char *text, const Topology *top
                 return r;
         *ret = TAKE_STRUCT(files);
         return 0;
+}
+
+Variable irqbalance_files_cpu_ban(const IrqbalanceFiles *files) {
+        return files->variables[VARIABLE_MASK].text ? VARIABLE_MASK : VARIABLE_LIST;
 }
 
 int64_t irqbalance_files_fingerprint(const IrqbalanceFiles *files) {

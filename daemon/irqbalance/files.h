@@ -27,5 +27,7 @@ int irqbalance_files_from_text(const char *path, char *text, const Topology *top
 void irqbalance_files_done(IrqbalanceFiles *files);
 
 int irqbalance_files_apply(const IrqbalanceFiles *files, const Topology *topology, Irqbalance *irqbalance, Reason *why);
+/* The variable that says which CPUs are banned, if any does. */
+Variable irqbalance_files_cpu_ban(const IrqbalanceFiles *files);
 /* Differs when a variable does. The state file stores it. */
 int64_t irqbalance_files_fingerprint(const IrqbalanceFiles *files);

@@ -22,13 +22,15 @@ typedef struct Parser {
         int error;
 } Parser;
 
-static int complain(Parser *parser, const char *subject, const char *problem) {
+/* `subject` is the line as it was typed. `key` is NULL for one that sets no key. */
+static int complain(Parser *parser, const char *subject, const char *key, const char *problem) {
         Rule *rule = parser->builder.rule;
 
         if (rule)
                 rule->broken = true;
-        return mistakes_add(&parser->set->mistakes, !rule || rule->kind != RULE_SERVICE, parser->origin.file,
-                            parser->origin.line, "%.120s%s: %s", subject, strlen(subject) > 120 ? "..." : "", problem);
+        return mistakes_add_for_key(&parser->set->mistakes, !rule || rule->kind != RULE_SERVICE, parser->origin.file,
+                                    parser->origin.line, key, "%.120s%s: %s", subject,
+                                    strlen(subject) > 120 ? "..." : "", problem);
 }
 
 /* The rule that a section of this kind and name would add to. Each [device] section is a rule of its own. */
@@ -51,7 +53,7 @@ static int open_rule(Parser *parser, RuleKind kind, const char *name, Reason *wh
         if (set->devices.n + set->services.n >= RULES_MAX) {
                 parser->rest = NULL;
                 return mistakes_add(&set->mistakes, true, parser->origin.file, parser->origin.line,
-                                    "more rules than the limit of %d", RULES_MAX);
+                                    "more rules than the limit of %d; the rest of the file is not read", RULES_MAX);
         }
 
         r = rule_new(kind, name, &parser->origin, &rule, why);
@@ -111,7 +113,15 @@ static int read_header(Parser *parser, char *header) {
         parser->in_section = true;
         parser->builder = (RuleBuilder){ .spaces = parser->spaces };
         r = open_section(parser, header, &why);
-        return r == -EINVAL ? complain(parser, typed, why.text) : r;
+        return r == -EINVAL ? complain(parser, typed, NULL, why.text) : r;
+}
+
+/* Names a known key in its usual spelling, and another as it was typed. In "cores 4", the key is the first word. */
+static int complain_of_key(Parser *parser, const char *subject, const char *name, const char *problem) {
+        char word[128];
+        Key key = key_find(FORMAT(word, "%.*s", (int) strcspn(name, WHITESPACE), name));
+
+        return complain(parser, subject, key < N_KEYS ? key_to_string(key) : word[0] ? word : NULL, problem);
 }
 
 static int read_assignment(Parser *parser, const char *key, char *value) {
@@ -122,18 +132,18 @@ static int read_assignment(Parser *parser, const char *key, char *value) {
 
         FORMAT(typed, "%s%s%s", key, value ? " = " : "", value ? strip(value) : "");
         if (!parser->in_section)
-                return complain(parser, typed, "expected a section header first, such as [daemon]");
+                return complain_of_key(parser, typed, key, "expected a section header first, such as [daemon]");
         /* Finding words for a mistake takes time, and these would neither be shown nor change anything. */
         if (!rule || (rule->broken && parser->set->mistakes.n > MISTAKES_MAX))
                 return 0;
         if (!value && key_find(key) == N_KEYS && strpbrk(key, WHITESPACE))
-                return complain(parser, typed, "expected KEY = VALUE");
+                return complain_of_key(parser, typed, key, "expected KEY = VALUE");
         if (value && !(value = unquote(value)))
-                return complain(parser, typed, "expected a closing quote");
+                return complain_of_key(parser, typed, key, "expected a closing quote");
 
         parser->builder.origin = parser->origin;
         r = rule_assign(&parser->builder, key, value, &why);
-        return r == -EINVAL ? complain(parser, typed, why.text) : r;
+        return r == -EINVAL ? complain_of_key(parser, typed, key, why.text) : r;
 }
 
 static int on_assignment(void *userdata, const char *section, const char *key, const char *value) {
