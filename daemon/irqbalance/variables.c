@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "irqbalance/variables.h"
 #include "host/isolation.h"
+#include "rules/ban.h"
 #include "rules/words.h"
 
 static const char *const variable_names[N_VARIABLES] = {
@@ -34,19 +35,39 @@ static int parse_mask(const char *text, Set *ret, Reason *why) {
         return 0;
 }
 
+/* "N" is the last CPU. On a host that ends below the start of "16-N", that range is taken for its start alone. */
+static int parse_range(const char *text, const Topology *topology, Set *ret) {
+        long last_cpu = topology->n_cpus - 1, first = strtol(text, NULL, 10);
+
+        return kernel_list_parse(text, (int) (first < SET_SIZE ? MAX(first, last_cpu) : last_cpu), ret);
+}
+
 static int parse_list(const char *text, const Topology *topology, Set *ret, Reason *why) {
-        if (kernel_list_parse(text, topology->n_cpus - 1, ret) < 0)
-                return reason_invalid(why,
-                                      "expected a list of CPUs such as 0,4-7; a mask goes in IRQBALANCE_BANNED_CPUS");
+        _cleanup_free_ char *ranges = strdup(text);
+        Set cpus = {}, range;
+
+        if (!ranges)
+                return -ENOMEM;
+        WORD_FOREACH(word, ranges, ", \t") {
+                if (parse_range(word, topology, &range) < 0)
+                        return reason_invalid(why,
+                                              "expected a list of CPUs such as 0,4-7, up to CPU %d; a mask goes in "
+                                              "IRQBALANCE_BANNED_CPUS",
+                                              SET_SIZE - 1);
+                cpus = set_or(cpus, range);
+        }
+        *ret = cpus;
         return 0;
 }
 
-static void ban_cpus(Irqbalance *irqbalance, Set cpus, const char *origin) {
+static void ban_cpus(Irqbalance *irqbalance, Set cpus, const char *origin, const Topology *topology) {
         /* The unit hands the file's own ban to the command; the file is still its source. */
         if (!irqbalance->bans_cpus || !set_equal(cpus, irqbalance->banned_cpus))
                 FORMAT(irqbalance->cpus_origin, "%s", origin);
         irqbalance->bans_cpus = true;
         irqbalance->banned_cpus = cpus;
+        irqbalance->ban_warning =
+                ban_warn_of_absent_cpus(set_and(cpus, topology->possible), set_minus(cpus, topology->possible));
 }
 
 static int parse_arguments(const char *text, IrqbalanceFlags *flags, Reason *why) {
@@ -70,7 +91,7 @@ int irqbalance_apply_variable(Irqbalance *irqbalance, Variable variable, const c
                 r = variable == VARIABLE_MASK ? parse_mask(text, &cpus, why) : parse_list(text, topology, &cpus, why);
                 if (r < 0)
                         return r;
-                ban_cpus(irqbalance, cpus, origin);
+                ban_cpus(irqbalance, cpus, origin, topology);
                 return 0;
         }
 

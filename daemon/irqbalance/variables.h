@@ -19,6 +19,7 @@ typedef enum Variable {
 typedef struct Irqbalance {
         bool bans_cpus; /* even an empty ban replaces the kernel's isolation */
         Set banned_cpus;
+        Reason ban_warning; /* see ban_warn_of_absent_cpus() */
         char cpus_origin[320], flags_origin[320];
         IrqbalanceFlags flags;
 } Irqbalance;

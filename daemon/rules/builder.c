@@ -40,7 +40,7 @@ static int compile_same(const RuleBuilder *builder, Key key, Value **ret, Reason
         int r;
 
         if (!last)
-                return reason_invalid(why, "expected a list of nodes earlier in the section, for 'same' to repeat");
+                return reason_invalid(why, "'same' repeats an earlier list of nodes, and there is none before it");
         /* In a list of nodes, an interface needs the prefix that `near` can do without. */
         if (asprintf(&text, "%s%s", last->key == KEY_NEAR && !selector_has_prefix(last->text) ? "netdev:" : "",
                      last->text) < 0)
@@ -88,7 +88,7 @@ static int assign_numactl(RuleBuilder *builder, const char *line, Reason *why) {
         int r;
 
         if (builder->in_numactl)
-                return reason_invalid(why, "expected numactl's own options");
+                return reason_invalid(why, "one numactl line cannot hold another; expected numactl's own options");
         builder->in_numactl = true;
         r = options_parse_line(builder, line, why);
         builder->in_numactl = false;

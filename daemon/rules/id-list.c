@@ -23,25 +23,33 @@ typedef struct ListParser {
         Set named, covered;
 } ListParser;
 
+static bool is_of_cpus(const IdList *list) {
+        return list->kind == ID_CPUS || list->kind == ID_BANNED_CPUS;
+}
+
 static const IdSpace *space_of(const IdList *list, const IdSpaces *spaces) {
-        return list->kind == ID_CPUS ? &spaces->cpus : list->kind == ID_NODES ? &spaces->nodes : &spaces->memory_nodes;
+        return is_of_cpus(list) ? &spaces->cpus : list->kind == ID_NODES ? &spaces->nodes : &spaces->memory_nodes;
 }
 
 static int expect_list(const IdList *list, Reason *why) {
         return reason_invalid(why, "expected a list of %s",
-                              list->kind == ID_CPUS ? "CPUs such as 0-3,8, !0 or all"
-                                                    : "nodes such as 0, 0-1,3, !1, all or netdev:eth0");
+                              is_of_cpus(list) ? "CPUs such as 0-3,8, !0 or all"
+                                               : "nodes such as 0, 0-1,3, !1, all or netdev:eth0");
 }
 
 static int check_number(const IdList *list, const IdSpace *space, unsigned long number, bool hex, Reason *why) {
-        const char *noun = list->kind == ID_CPUS ? "CPU" : "node";
+        const char *noun = is_of_cpus(list) ? "CPU" : "node";
 
+        /* A hexadecimal number that is too large was meant as a mask, and letting it pass would lift the ban. */
+        if (list->kind == ID_BANNED_CPUS && !hex)
+                return number < SET_SIZE ? 0
+                                         : reason_invalid(why, "the number is above the limit of CPU %d", SET_SIZE - 1);
         if (list->relative && number >= (unsigned long) set_count(space->allowed))
-                return reason_invalid(why, "expected an index below %d, the number of %ss", set_count(space->allowed),
-                                      noun);
+                return reason_invalid(why, "after +, the %ss are counted from 0; expected a number up to %d", noun,
+                                      set_count(space->allowed) - 1);
         if (!list->relative && (number >= SET_SIZE || !set_has(&space->valid, (int) number)))
-                return reason_invalid(why, "there is no %s %lu%s; expected %ss among %.100s", noun, number,
-                                      hex ? " (a list is not a mask)" : "", noun, SET_LIST(space->valid));
+                return reason_invalid(why, "there is no %s %lu on this host; expected %ss among %.100s%s", noun, number,
+                                      noun, SET_LIST(space->valid), hex ? ", as a list and not as a mask" : "");
         return 0;
 }
 
@@ -107,7 +115,7 @@ static int parse_items(ListParser *parser, Reason *why) {
                         list->all = true;
                         return 0;
                 }
-                if (list->kind != ID_CPUS && selector_has_prefix(parser->next))
+                if (!is_of_cpus(list) && selector_has_prefix(parser->next))
                         return selectors_parse_list_end(parser->next, &list->selectors, why);
 
                 r = parse_range(parser, why);
@@ -219,6 +227,19 @@ int id_list_evaluate(const IdList *list, const IdSpaces *spaces, Set selected, S
                 ids = set_or(ids, space->allowed);
         *ret = list->inverted ? set_minus(space->allowed, ids) : ids;
         return 0;
+}
+
+Set id_list_evaluate_ban(const IdList *list, const IdSpaces *spaces, Set *ret_absent) {
+        const IdSpace *now = &spaces->cpus;
+        /* Positions are counted as they are now, and go on into the CPUs that may be added at the end. */
+        IdSpace ever = { set_or(now->allowed, set_minus(now->valid, set_range(0, set_last(now->allowed)))),
+                         now->valid };
+        Set ids = list->all ? ever.valid : covered_ids(list, &ever);
+
+        assert(list->kind == ID_BANNED_CPUS);
+        *ret_absent = set_minus(unpack(list->covered),
+                                list->relative ? set_range(0, set_count(ever.allowed) - 1) : ever.valid);
+        return list->inverted ? set_minus(ever.valid, ids) : ids;
 }
 
 SelectorKinds id_list_peek_selector_kinds(const char *text) {

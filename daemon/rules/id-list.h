@@ -19,6 +19,7 @@ typedef struct IdSpaces {
 
 typedef enum IdKind {
         ID_CPUS,
+        ID_BANNED_CPUS, /* may name CPUs that the host lacks, so that one file fits hosts of any size */
         ID_NODES,
         ID_MEMORY_NODES,
 } IdKind;
@@ -40,6 +41,9 @@ bool id_list_is_open(const IdList *list);
 const Selectors *id_list_selectors(const IdList *list);
 /* `selected` are the nodes that its selectors lead to. Gives -EINVAL if it names what no longer exists. */
 int id_list_evaluate(const IdList *list, const IdSpaces *spaces, Set selected, Set *ret, Reason *why);
+/* For a list of ID_BANNED_CPUS. It takes in the CPUs that may yet be hot-added. `ret_absent` gets those that it names
+ * and the host can never have. */
+Set id_list_evaluate_ban(const IdList *list, const IdSpaces *spaces, Set *ret_absent);
 
 /* The kinds of selector in a list that cannot be parsed yet. */
 SelectorKinds id_list_peek_selector_kinds(const char *text);

@@ -40,7 +40,7 @@ static int assign(RuleBuilder *builder, const char *option, const char *name, co
                 value = *words->next++;
         }
         if (key == KEY_BALANCING && builder->policy_key)
-                return reason_invalid(why, "%s: expected before the memory policy", option);
+                return reason_invalid(why, "%s: this option must come before the memory policy", option);
 
         r = rule_assign(builder, name, value, &inner);
         if (r == -EINVAL)
@@ -146,8 +146,8 @@ int options_parse_line(RuleBuilder *builder, const char *line, Reason *why) {
         /* No command starts like this; it is the rest of a list with a blank in it. */
         end = first + r;
         if (end < words.n && strchr(DIGITS ",-=", words.items[end][0]))
-                return reason_invalid(why,
-                                      "'%.60s' is neither an option nor a command; expected lists without blanks here",
-                                      words.items[end]);
+                return reason_invalid(
+                        why, "'%.60s' is neither an option nor a command; write lists with commas here, and no blanks",
+                        words.items[end]);
         return 0;
 }

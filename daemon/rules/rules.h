@@ -35,11 +35,25 @@ typedef struct RuleSet {
         bool bans_cpus;
         Set banned_cpus;
         RuleOrigin ban_origin;
+        Reason ban_warning; /* see ban_warn_of_absent_cpus() */
 } RuleSet;
+
+/* A file that is read as if it were installed. */
+typedef struct DraftFile {
+        const char *path;
+        char place[2 * PATH_MAX]; /* where it would be installed */
+} DraftFile;
 
 /* Reads `file` alone, or, if that is NULL, the usual files under the root. With a monitor, a file that is still being
  * written is a mistake. */
 int rule_set_load(const Kernel *kernel, WriteMonitor *monitor, const char *file, const IdSpaces *spaces, RuleSet *ret);
-/* The same for a text in memory, which must have been through textfile_clean(), and is cut up. */
+/* Finds the draft's place among the usual files, by its name. Gives -EINVAL if a file of that name would not be read.
+ */
+int draft_file_find_place(DraftFile *draft, const Kernel *kernel, Reason *why);
+/* As rule_set_load(), with the draft instead of whatever is in its place. It follows a `file` that it does not replace.
+ */
+int rule_set_load_with(const Kernel *kernel, const char *file, const DraftFile *draft, const IdSpaces *spaces,
+                       RuleSet *ret);
+/* As rule_set_load() for a text in memory, which must have been through textfile_clean(), and is cut up. */
 int rule_set_from_text(const char *path, char *text, const IdSpaces *spaces, RuleSet *ret);
 void rule_set_done(RuleSet *set);

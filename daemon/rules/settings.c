@@ -112,6 +112,11 @@ int settings_get_list(const Settings *settings, Key key, const char *instance, c
         return value_get_list(find_value(settings, key), instance, spaces, ret, why);
 }
 
+bool settings_use_instance(const Settings *settings, Key key) {
+        assert(settings_has(settings, key));
+        return !find_value(settings, key)->list;
+}
+
 Key settings_policy_key(const Settings *settings) {
         for (Key key = 0; key < N_KEYS; key++)
                 if (settings_has(settings, key) && value_policy(find_value(settings, key)) != POLICY_DEFAULT)

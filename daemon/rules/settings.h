@@ -45,6 +45,8 @@ const char *settings_text(const Settings *settings, Key key);
 /* As value_get_list(), for a key that is set. */
 int settings_get_list(const Settings *settings, Key key, const char *instance, const IdSpaces *spaces, IdList **ret,
                       Reason *why);
+/* Whether the list of a key that is set has %i in it. */
+bool settings_use_instance(const Settings *settings, Key key);
 /* The key that sets the memory policy, or N_KEYS. */
 Key settings_policy_key(const Settings *settings);
 bool settings_move_memory(const Settings *settings);

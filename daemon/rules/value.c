@@ -21,10 +21,10 @@ static int find_word(const char *const words[], const char *word) {
 }
 
 static int expect_words(const char *lead, const char *const words[], Reason *why) {
-        int r = reason_invalid(why, "expected %s:", lead);
+        int r = reason_invalid(why, "expected %s: %s", lead, *words);
 
-        for (; *words; words++)
-                APPEND(why->text, " %s", *words);
+        while (*++words)
+                APPEND(why->text, ", %s", *words);
         return r;
 }
 
@@ -125,7 +125,7 @@ static int check_glob(const Value *value, Reason *why) {
         if (isempty(value->text))
                 return reason_invalid(why, "expected a name or a glob");
         if (value->key == KEY_PROCESS && value->text[0] == '/')
-                return reason_invalid(why, "expected the process's name, not its path: %s",
+                return reason_invalid(why, "expected the process's name, such as %s, and not its path",
                                       last_component(value->text));
         return 0;
 }
@@ -136,16 +136,17 @@ static int parse_list(Key key, const char *text, const IdSpaces *spaces, IdList 
         if (info->type == TYPE_SELECTORS)
                 return id_list_from_selectors(text, ret, why);
         if (info->type == TYPE_CPUS)
-                return id_list_parse(text, ID_CPUS, spaces, ret, why);
+                return id_list_parse(text, key == KEY_BANNED_CPUS ? ID_BANNED_CPUS : ID_CPUS, spaces, ret, why);
         return id_list_parse(text, info->policy == POLICY_DEFAULT ? ID_NODES : ID_MEMORY_NODES, spaces, ret, why);
 }
 
 static int check_list_size(const Value *value, const IdSpaces *spaces, Reason *why) {
         const KeyInfo *info = key_info(value->key);
-        bool may_be_empty = value->key == KEY_BANNED_CPUS || memory_policy_interleaves(info->policy);
         Set ids;
         int r;
 
+        if (value->key == KEY_BANNED_CPUS)
+                return 0;
         if (value->selector_kinds != 0)
                 return value->key == KEY_NODE ? reason_invalid(why, "expected the number of one node") : 0;
         r = id_list_evaluate(value->list, spaces, (Set){}, &ids, why);
@@ -153,7 +154,7 @@ static int check_list_size(const Value *value, const IdSpaces *spaces, Reason *w
                 return r;
         if (info->type == TYPE_ONE_NODE && set_count(ids) != 1)
                 return reason_invalid(why, "expected exactly one node");
-        if (set_empty(ids) && !may_be_empty)
+        if (set_empty(ids) && !memory_policy_interleaves(info->policy))
                 return reason_invalid(why, "expected at least one %s", info->type == TYPE_CPUS ? "CPU" : "node");
         return 0;
 }
@@ -272,7 +273,7 @@ int value_get_list(const Value *value, const char *instance, const IdSpaces *spa
                 return LIST_READY;
         }
         if (!instance) {
-                reason_set(why, "no-instance", "%s = %.120s waits for an instance of a template unit",
+                reason_set(why, "no-instance", "%s = %.120s has %%i, which needs a unit such as NAME@INSTANCE.service",
                            key_to_string(value->key), value->text);
                 return LIST_UNRESOLVED;
         }

@@ -111,7 +111,8 @@ def test_ways_of_saving_and_typing_give_the_same_plan(programs, host, path, clea
 
 @pytest.mark.parametrize("text, line, words", [
     ("[daemon]\nbaned-cpus = 1", 2, "'banned-cpus'"), ("[daemon]\nbanned-cpus = 3-1", 2, "3-1: the range runs backwards"),
-    ("[daemon]\n\nbanned-cpus = 99", 3, "among 0-7"), ("[daemon]\nbanned-cpus = 0;2", 2, "expected a list"),
+    ("[device x]\n\nphyscpubind = 99", 3, "among 0-7"), ("[daemon]\nbanned-cpus = 0;2", 2, "expected a list"),
+    ("[daemon]\nbanned-cpus = 0xf0", 2, "not as a mask"), ("[daemon]\nbanned-cpus = 4-8192", 2, "limit of CPU 8191"),
     ("[daemon]\ninterval = soon", 2, "such as 10s"), ("[daemon]\nnear = eth0", 2, "[service]"), ("mode = act", 1, "header"),
     ("[devcie eth0]", 1, "[device SELECTOR]"), ("[device eth0", 1, "expected ]"), ("[device eth0] cores = 1", 1, "expected ]"),
     ("[device pci:3b:00:0]", 1, "pci:3b:00.0"), ("[device ip:example.org]", 1, "numeric"),
@@ -120,7 +121,7 @@ def test_ways_of_saving_and_typing_give_the_same_plan(programs, host, path, clea
     ("[service x]\nmembind = 0\ninterleave = 1", 3, "one memory policy"), ("[service x]\npreferred = 0-1", 2, "exactly one"),
     ("[service x]\nnumactl = -m 0 -b", 2, "before the memory policy"), ("[service x]\nnumactl = -N 0,", 2, "expected a list"),
     ("[service x]\nnumactl = -N 0 1", 2, "neither an option"), ("[service x]\nnumactl = --show", 2, "unknown key"),
-    ("[service x]\nforce = yes", 2, "cpu-load"), ("[service x]\nmembind = same", 2, "'same'"), ("[service a b]", 1, "no unit's"),
+    ("[service x]\nforce = yes", 2, "cpu-load"), ("[service x]\nmembind = same", 2, "'same'"), ("[service a b]", 1, "no unit can"),
     ("[service x]\nnear = eth0\0\0\0", 2, "NUL"), ("[daemon]".encode("utf-16").decode("latin-1"), 1, "UTF-16"),
     ("\n#" + "x" * 70000, 2, "limit"), ("[service " + "x" * 300 + "]", 1, "limit"),
     ("".join(f"[device e{n}]\n" for n in range(5000)), 4097, "limit")], ids=lambda value: str(value)[:24])
