@@ -50,7 +50,7 @@ int source_open_inputs(Ctl *ctl) {
                 return r;
         r = inputs_load_state(inputs, false);
         if (r < 0)
-                return log_error_errno(r, "Cannot read the state");
+                return log_error_errno(r, "Cannot read numad-tune's state in /run/numatune");
         ctl->inputs = TAKE_PTR(inputs);
         return 0;
 }
@@ -82,25 +82,25 @@ int source_list_mistakes(const Status *status, Strings *ret) {
         return 0;
 }
 
-static int build_without_daemon(Inputs *inputs, StatusDetail detail, MemoryDepth depth, const Status **ret) {
+static int build_without_daemon(Inputs *inputs, StatusDetail detail, MemoryDepth depth, Plan *plan,
+                                const Status **ret) {
         _cleanup_(plan_memory_done) PlanMemory memory = {};
-        _cleanup_(plan_done) Plan plan = {};
         /* A tree's files have no page tables behind them. */
         int r = offline_measure_and_plan(inputs, isempty(kernel_root(inputs->host.kernel)) ? depth : MEMORY_PAGES,
-                                         &memory, &plan);
+                                         &memory, plan);
 
         if (r < 0)
                 return r;
-        return status_build(inputs, &memory, &plan, &(DaemonStatus){ MODE_NO_DAEMON }, detail, ret);
+        return status_build(inputs, &memory, plan, &(DaemonStatus){ MODE_NO_DAEMON }, detail, ret);
 }
 
-static int build(Ctl *ctl, StatusDetail detail, MemoryDepth depth) {
+static int build(Ctl *ctl, StatusDetail detail, MemoryDepth depth, Plan *plan) {
         int r = source_open_inputs(ctl);
 
         if (r < 0)
                 return r;
         drop_status(ctl);
-        r = build_without_daemon(ctl->inputs, detail, depth, &ctl->status);
+        r = build_without_daemon(ctl->inputs, detail, depth, plan, &ctl->status);
         if (r < 0)
                 return log_error_errno(r, "Cannot read the host");
         if (ctl->json && status_to_json(ctl->status, detail, &ctl->document) < 0)
@@ -109,12 +109,14 @@ static int build(Ctl *ctl, StatusDetail detail, MemoryDepth depth) {
 }
 
 static int fetch(Ctl *ctl, StatusDetail detail, MemoryDepth depth) {
+        _cleanup_(plan_done) Plan plan = {};
+
         if (!ctl->config && client_find_daemon(ctl))
                 return ask_daemon(ctl, detail);
         if (!ctl->config && !ctl->root && !ctl->inputs && client_daemon_is_running())
-                log_notice("numad-tune is running, but cannot be reached on the system bus; this is the host as seen "
-                           "without it.");
-        return build(ctl, detail, depth);
+                log_notice("numad-tune is running, but does not answer on the system bus. What follows was read from "
+                           "the host and the rule files.");
+        return build(ctl, detail, depth, &plan);
 }
 
 int source_fetch(Ctl *ctl, StatusDetail detail) {
@@ -126,5 +128,11 @@ int source_examine(Ctl *ctl, StatusDetail detail) {
 }
 
 int source_build(Ctl *ctl, StatusDetail detail) {
-        return build(ctl, detail, MEMORY_PAGES);
+        _cleanup_(plan_done) Plan plan = {};
+
+        return build(ctl, detail, MEMORY_PAGES, &plan);
+}
+
+int source_plan(Ctl *ctl, Plan *plan) {
+        return build(ctl, STATUS_FULL, MEMORY_PAGES, plan);
 }
