@@ -75,7 +75,17 @@ static bool hand_to_daemon(Ctl *ctl, char **options) {
                client_call(ctl, "Register", FORMAT(pid, "%d", getpid()), options, &error) >= 0;
 }
 
+/* A value that makes no sense on this host is a mistake, and not an absence. */
+static bool lacks_device(const ServicePlan *service) {
+        const char *code = service->workload->target.unresolved.code;
+
+        return streq_ptr(code, "device-absent") || streq_ptr(code, "no-hardware") || streq_ptr(code, "no-node");
+}
+
 static int check_service(const ServicePlan *service) {
+        if (lacks_device(service))
+                return log_refusal(-ENODEV, "Cannot place the command: %s. With --optional=yes, it would run unplaced.",
+                                   service->reason.text);
         if (!service->choice.cpus || service->choice.conflict)
                 return log_refusal(-ENODEV, "Cannot place the command: %s.", service->reason.text);
         FOREACH(warning, service->warnings) {
@@ -96,7 +106,7 @@ static int set_policy(const ServicePlan *service) {
         r = self_set_memory_policy(service->policy, &nodes,
                                    service->policy == POLICY_BIND && service->workload->settings.balancing);
         if (r < 0)
-                return log_error_errno(r, "Cannot set the %s policy, which this kernel may be too old for",
+                return log_error_errno(r, "Cannot set the memory policy '%s' (this kernel may be too old for it)",
                                        memory_policy_name(service->policy));
         return 0;
 }
@@ -116,14 +126,16 @@ static int set_cpus(Ctl *ctl, const ServicePlan *service, char **options) {
         taken = (needs_daemon || settings_selector_kinds(settings) != 0) && hand_to_daemon(ctl, options);
         (void) self_get_affinity(&after);
         if (needs_daemon && !taken)
-                return log_refusal(-ENOTCONN, "'threads', 'spread' and 'exclusive' need numad-tune to be running, and "
-                                              "the right to register with it.");
+                return log_refusal(
+                        -ENOTCONN,
+                        "Not started: --threads, --spread and --exclusive need numad-tune, which is not running or has "
+                        "refused. Start it with 'systemctl start numad-tune', and run this as root.");
         if (by_thread || !names_cpus || (taken && !set_equal(before, after)))
                 return 0;
 
         r = self_set_affinity(&cpus);
         if (r < 0)
-                return log_error_errno(r, "Cannot move to CPUs %s", SET_LIST(cpus));
+                return log_error_errno(r, "Cannot move to CPU%s %s", plural(set_count(cpus)), SET_LIST(cpus));
 
         /* The daemon sees only what a cpuset leaves of the request, and would not know the rest when that widens. */
         if (taken && self_get_affinity(&after) >= 0 && !set_equal(after, cpus))
@@ -131,14 +143,21 @@ static int set_cpus(Ctl *ctl, const ServicePlan *service, char **options) {
 
         /* The daemon is paused or held back, and would take our move for the program's own pinning. */
         if (taken && !set_equal(cpus, before) && !hand_to_daemon(ctl, options))
-                log_warning("Warning: numad-tune has not taken over CPUs %s, so it will neither move nor revert them.",
-                            SET_LIST(cpus));
+                log_warning("Warning: the command runs on CPU%s %s, but numad-tune has not taken charge of it. It will "
+                            "not follow its device, and 'revert' will not free it.",
+                            plural(set_count(cpus)), SET_LIST(cpus));
         return 0;
 }
 
 static int place_self(Ctl *ctl, const ServicePlan *service, Strings *options) {
-        int r = check_service(service);
+        int r;
 
+        /* Only the caller can say so. A rule in a file that also matches this process has not been asked. */
+        if (service->workload->rule->settings.optional && lacks_device(service)) {
+                log_notice("Running the command unplaced: %s.", service->reason.text);
+                return 0;
+        }
+        r = check_service(service);
         if (r < 0)
                 return r;
         r = set_policy(service);
@@ -177,7 +196,8 @@ int verb_run(Ctl *ctl) {
         if (n == ctl->n_arguments || options.n == 0)
                 return log_refusal(EXIT_USAGE, "Usage: numatunectl run OPTION... -- COMMAND...");
         if (!kernel_is_live(ctl->inputs->host.kernel))
-                return log_refusal(EXIT_FAILURE, "The daemon on this bus works on a tree, not on this machine.");
+                return log_refusal(EXIT_FAILURE, "'run' starts a process on this machine, but numad-tune was started "
+                                                 "with --root and does not manage it.");
         if (plan_for_self(ctl->inputs, &options, &plan, &service) < 0 || place_self(ctl, service, &options) < 0)
                 return EXIT_FAILURE;
 

@@ -95,7 +95,7 @@ static void add_rules(Snapshot *snapshot) {
 
         if (!text_open(snapshot, &text))
                 return;
-        fprintf(text.file, "# %zu mistaken lines are left out.\n", inputs->rules.mistakes.n);
+        fprintf(text.file, "# Lines left out for their mistakes: %zu\n", inputs->rules.mistakes.n);
         if (inputs->rules.daemon)
                 put_rule(snapshot, text.file, "daemon", inputs->rules.daemon);
         FOREACH(rule, inputs->rules.devices)

@@ -205,7 +205,7 @@ static void print_suggestions(const Census *census) {
         FOREACH(suggestion, census->suggestions) {
                 printf("%s# %s: %s.\n", TAKE(gap, "\n"), ESCAPE(suggestion->name), ESCAPE(suggestion->evidence));
                 if (!suggestion->clear) {
-                        puts("# No rule: no one node stands out.");
+                        puts("# No rule is proposed: it would not help to keep this on any one node.");
                         continue;
                 }
                 printf("[service %s]\n", as_pattern(ESCAPE(suggestion->name), pattern));
@@ -242,7 +242,8 @@ int verb_suggest(Ctl *ctl) {
         if (source_read_host(ctl, &census.host) < 0)
                 return EXIT_FAILURE;
         if (!kernel_is_live(census.host->kernel))
-                return log_refusal(EXIT_FAILURE, "A tree has no connections. Run 'suggest' on the host itself.");
+                return log_refusal(EXIT_FAILURE,
+                                   "A captured host has no connections. Run 'suggest' on the host itself.");
         r = count_connections(&census);
         if (r < 0) {
                 log_error_errno(r, "Cannot list the connections");
@@ -252,7 +253,8 @@ int verb_suggest(Ctl *ctl) {
                 return log_refusal(EXIT_FAILURE, "Out of memory.");
 
         if (census.n_hidden > 0)
-                log_notice("%u processes of other users were left out; run this as root to see them.", census.n_hidden);
+                log_notice("Left out %u process%s of other users; run this as root to see all.", census.n_hidden,
+                           census.n_hidden == 1 ? "" : "es");
         if (ctl->json)
                 return print_suggestions_as_json(&census);
         print_suggestions(&census);
