@@ -23,8 +23,9 @@ static int compare_names(const void *a, const void *b) {
 
 static int compare_sizes(const void *a, const void *b) {
         const CpuUser *x = a, *y = b;
+        int order = COMPARE(x->kind, y->kind) ?: COMPARE(y->n_served, x->n_served) ?: COMPARE(y->ids.n, x->ids.n);
 
-        return COMPARE(x->kind, y->kind) ?: COMPARE(y->n_served, x->n_served) ?: COMPARE(y->ids.n, x->ids.n) ?: compare_names(a, b);
+        return order != 0 ? order : compare_names(a, b);
 }
 
 CpuUser *cpu_users_add(CpuUsers *users, const CpuUser *draft, int id, Set cpus) {

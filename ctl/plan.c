@@ -169,7 +169,8 @@ static void print_drop_ins(const Preview *preview) {
                 putchar('\n');
         if (status->drop_ins.n > 0)
                 print_folded(TONE_PLAIN, "",
-                             "%s would get the rule's memory policy at the next start, from a systemd drop-in.",
+                             "%s would get the rule's memory policy at the next start, from a drop-in. Writing one "
+                             "makes systemd reload.",
                              name_units(status->drop_ins.items, status->drop_ins.n, units));
         if (removals->n > 0)
                 print_folded(

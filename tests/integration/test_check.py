@@ -104,7 +104,8 @@ def test_each_mistake_has_its_file_line_and_key(programs, host):
     (RULES, "banned-cpus = 4-5,64-71", "CPUs 64-71", "6-7"), (RULES, "banned-cpus = 6-63", "CPUs 8-63", "4-5"),
     (RULES, "banned-cpus = 99", "CPU 99", "4-7"), (RULES, "banned-cpus = !0-4,64", "CPU 64", "4"),
     (RULES, "banned-cpus = +5-9", "CPUs 8-9", "4"), (IRQBALANCE, "IRQBALANCE_BANNED_CPULIST=6-63", "CPUs 8-63", "4-5"),
-    (IRQBALANCE, "IRQBALANCE_BANNED_CPULIST=4,16-N", "CPU 16", "5-7"), (IRQBALANCE, "IRQBALANCE_BANNED_CPUS=3,00000030", "CPUs 32-33", "6-7")])
+    (IRQBALANCE, "IRQBALANCE_BANNED_CPULIST=4,16-N", "CPU 16", "5-7"),
+    (IRQBALANCE, "IRQBALANCE_BANNED_CPUS=3,00000030", "CPUs 32-33", "6-7")])
 def test_a_ban_for_a_larger_host_bans_the_cpus_that_there_are(programs, host, path, ban, absent, left):
     host.write(path, f"{'[daemon]' if path == RULES else '#'}\n{ban}")
     words = f"{path}:2: the ban names {absent}, which this host does not have"

@@ -33,7 +33,8 @@ def test_what_else_can_run_on_a_reserved_core(programs, host):
     host.set_affinity(managed, "6")
     (host.root / f"proc/irq/{managed}/smp_affinity_list").chmod(0o444)
     host.write("sys/class/net/eth0/queues/rx-1/rps_cpus", "c0")
-    host.write(RULES, "[service feed]\nphyscpubind = 6-7\nexclusive = yes\n[service nginx]\nnear = eth1\n[device eth1]\nxps = yes")
+    host.write(RULES, "[service feed]\nphyscpubind = 6-7\nexclusive = yes\n"
+                      "[service nginx]\nnear = eth1\n[device eth1]\nxps = yes")
     programs.start(host.root)
     host.processes.wait_until_on("4-5", web)
     queue = wait_for(lambda: [n for n in range(4) if int(host.read(f"sys/class/net/eth1/queues/tx-{n}/xps_cpus"), 16) & 1 << 6])
@@ -90,9 +91,11 @@ def test_a_rule_for_some_threads_claims_only_those(programs, host, place):
     ({RULES: "[daemon]\nbanned-cpus = 4"}, "shared", []),
     ({"etc/default/irqbalance": "IRQBALANCE_BANNED_CPUS=20"}, "banned", [("irqbalance:1", True, False)]),
     ({f"{CPU_DIR}/isolated": "5"}, "isolated", [("isolcpus=", True, False), ("scheduler", False, True)]),
-    ({f"{CPU_DIR}/nohz_full": "5", "etc/default/irqbalance": "IRQBALANCE_BANNED_CPUS=0"}, "isolated", [("nohz_full=", False, False)]),
+    ({f"{CPU_DIR}/nohz_full": "5", "etc/default/irqbalance": "IRQBALANCE_BANNED_CPUS=0"}, "isolated",
+     [("nohz_full=", False, False)]),
     ({"sys/fs/cgroup/cpuset.cpus.isolated": "5"}, "isolated", [("partition", True, True)]),
-    ({RULES: "[service x]", "etc/systemd/system.conf": "[Manager]\nCPUAffinity=0-3"}, "isolated", [("CPUAffinity=", False, True)]),
+    ({RULES: "[service x]", "etc/systemd/system.conf": "[Manager]\nCPUAffinity=0-3"}, "isolated",
+     [("CPUAffinity=", False, True)]),
     ({RULES: "[device eth1]\nphyscpubind = 4\nsmt = no\nexclusive = yes"}, "reserved", [("device eth1", True, True)])])
 def test_who_has_set_a_cpu_aside(programs, host, files, state, limits):
     for path, text in files.items():

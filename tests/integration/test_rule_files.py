@@ -121,7 +121,8 @@ def test_ways_of_saving_and_typing_give_the_same_plan(programs, host, path, clea
     ("[service x]\nmembind = 0\ninterleave = 1", 3, "one memory policy"), ("[service x]\npreferred = 0-1", 2, "exactly one"),
     ("[service x]\nnumactl = -m 0 -b", 2, "before the memory policy"), ("[service x]\nnumactl = -N 0,", 2, "expected a list"),
     ("[service x]\nnumactl = -N 0 1", 2, "neither an option"), ("[service x]\nnumactl = --show", 2, "unknown key"),
-    ("[service x]\nforce = yes", 2, "cpu-load"), ("[service x]\nmembind = same", 2, "'same'"), ("[service a b]", 1, "no unit can"),
+    ("[service x]\nforce = yes", 2, "cpu-load"), ("[service x]\nmembind = same", 2, "'same'"),
+    ("[service a b]", 1, "no unit can"),
     ("[service x]\nnear = eth0\0\0\0", 2, "NUL"), ("[daemon]".encode("utf-16").decode("latin-1"), 1, "UTF-16"),
     ("\n#" + "x" * 70000, 2, "limit"), ("[service " + "x" * 300 + "]", 1, "limit"),
     ("".join(f"[device e{n}]\n" for n in range(5000)), 4097, "limit")], ids=lambda value: str(value)[:24])
