@@ -38,6 +38,8 @@ int verb_services(Ctl *ctl);
 int verb_plan(Ctl *ctl);
 int verb_topology(Ctl *ctl);
 int verb_explain(Ctl *ctl);
+/* `number` is what follows "cpu:". */
+int explain_cpu(Ctl *ctl, const char *number);
 int verb_verify(Ctl *ctl);
 int verb_check(Ctl *ctl);
 int verb_metrics(Ctl *ctl);

@@ -223,6 +223,8 @@ int verb_explain(Ctl *ctl) {
         _cleanup_(subjects_done) Subjects subjects = {};
         const char *name = ctl->arguments[0];
 
+        if (startswith(name, "cpu:"))
+                return explain_cpu(ctl, name + strlen("cpu:"));
         if (source_examine(ctl, STATUS_FULL) < 0)
                 return EXIT_FAILURE;
         if (find_subjects(ctl->status, ESCAPE(name), &subjects) < 0)

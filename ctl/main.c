@@ -25,12 +25,13 @@ static const Verb verbs[] = {
         { "services", "", "each service rule's CPUs, memory and state", verb_services, 0, 0 },
         { "topology", "", "nodes, caches, cores and devices as a tree", verb_topology, 0, 0 },
         { "explain", "IRQ|DEVICE|SERVICE|PID", "where it is, and why", verb_explain, 1, 1 },
+        { "explain", "cpu:N", "what may run on a CPU, and who put it there", verb_explain, 1, 1 },
         { "verify", "", "audit the host; exits 1 on a fault", verb_verify, 0, 0 },
         { "metrics", "", "statistics for Prometheus", verb_metrics, 0, 0 },
         { "top", "", "a live view", verb_top, 0, 0 },
         { "Prepare (these change nothing):" },
-        { "check", "", "look for mistakes in the rule files", verb_check, 0, 0 },
-        { "plan", "", "what the rule files would move", verb_plan, 0, 0 },
+        { "check", "[--strict]", "look for mistakes in the rule files", verb_check, 0, 0, "s" },
+        { "plan", "[--with FILE]", "what the rule files would move", verb_plan, 0, 0, "w" },
         { "suggest", "", "propose rules from the open connections", verb_suggest, 0, 0 },
         { "snapshot", "FILE.tar.gz", "save the host's layout for a bug report", verb_snapshot, 1, 1 },
         { "Drive the daemon:" },
@@ -61,6 +62,8 @@ static void print_help(void) {
              "  --config FILE   go by this rule file alone\n"
              "  --root DIR      read a captured host in DIR, and ask no daemon\n"
              "  --json          print JSON\n"
+             "  --strict        check: also fail for a rule that matches nothing here\n"
+             "  --with FILE     plan: as if this rule file were installed\n"
              "  --no-pager      do not page long output\n"
              "  -h, --help      show this text\n"
              "  --version       show the version\n\n"
@@ -117,7 +120,7 @@ static int parse_options(Ctl *ctl, int argc, char *argv[], const Verb *verb) {
                 if (option == '?')
                         return log_refusal(EXIT_USAGE, "Try 'numatunectl --help'.");
                 if (strchr("spwS", option) && !(verb && verb->options && strchr(verb->options, option)))
-                        return log_refusal(EXIT_USAGE, "--%s belongs after the verb '%s'.", known[index].name,
+                        return log_refusal(EXIT_USAGE, "--%s goes only after the verb '%s'.", known[index].name,
                                            verb_with_option(option)->name);
                 if (option == 'h')
                         print_help();
@@ -125,6 +128,8 @@ static int parse_options(Ctl *ctl, int argc, char *argv[], const Verb *verb) {
                         puts("numatunectl " NUMATUNE_VERSION);
                 if (option == 'h' || option == 'V')
                         return EXIT_SUCCESS;
+                if (option == 'w' && ctl->with)
+                        return log_refusal(EXIT_USAGE, "--with takes one file, and can be given only once.");
                 ctl->config = option == 'c' ? optarg : ctl->config;
                 ctl->root = option == 'r' ? optarg : ctl->root;
                 ctl->json |= option == 'j';

@@ -84,6 +84,18 @@ static void log_irqbalance_remarks(Reconciler *reconciler) {
                 history_say_once(history, LOG_INFO, "irqbalance's %s has no meaning here, and is ignored.", *flag);
 }
 
+static void log_ban_warnings(Reconciler *reconciler) {
+        const Irqbalance *irqbalance = &reconciler->inputs.irqbalance.in_force;
+        const RuleSet *rules = &reconciler->inputs.rules;
+
+        if (rules->ban_warning.code)
+                history_say_once(&reconciler->history, LOG_WARNING, "%s: %s.", ORIGIN(&rules->ban_origin),
+                                 rules->ban_warning.text);
+        if (irqbalance->ban_warning.code)
+                history_say_once(&reconciler->history, LOG_WARNING, "%s: %s.", irqbalance->cpus_origin,
+                                 irqbalance->ban_warning.text);
+}
+
 static void log_intentions(const Inputs *inputs, const Plan *plan) {
         FOREACH(device, plan->devices) {
                 unsigned n = 0;
@@ -135,6 +147,7 @@ static int refresh(Pass *pass) {
         if (r < 0 || !(reconciler->inputs.refreshed & STALE_IRQBALANCE))
                 return r;
 
+        log_ban_warnings(reconciler);
         /* A mended file may let us act, which takes the lock and reads the state anew. */
         log_irqbalance_remarks(reconciler);
         authority_update(&reconciler->authority, &reconciler->inputs);

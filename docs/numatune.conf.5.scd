@@ -23,8 +23,8 @@ cores = 4
 exclusive = yes
 ```
 
-Try a change with *numatunectl check* and *numatunectl plan*, then apply it with
-*numatunectl reload*. A reload with a mistake keeps the running rules. At start, a
+Try a file with *numatunectl plan --with* _FILE_. Install it, run *numatunectl check*,
+and apply it with *numatunectl reload*. A reload with a mistake keeps the running rules. At start, a
 bad [service] section is skipped; any other mistake could hide a ban, so the
 daemon only watches.
 
@@ -97,7 +97,10 @@ The first value is the default, here and below.
 	How often load is measured and drift is looked for: 100ms to 1h.
 
 *banned-cpus* = _LIST_
-	CPUs that take no interrupts.
+	CPUs that take no interrupts. So that one file fits hosts of any size, the list
+	may name CPUs that this host does not have: the others are banned, with the warning
+	_absent-cpus_. The same goes for irqbalance's bans. CPUs that can be hot-added count
+	as this host's, also for _all_ and _!_, and are banned when they come.
 
 # KEYS OF [device] AND [service]
 
@@ -122,7 +125,7 @@ The first value is the default, here and below.
 	Leave it alone.
 
 *optional* = no | yes
-	It is no fault if the rule matches nothing.
+	It is no fault if the rule matches nothing, not even for *numatunectl check --strict*.
 
 # [device SELECTOR]
 

@@ -45,6 +45,13 @@ may use them.
 	recent moves. A number that is both an interrupt and a matched process shows
 	both; write irq:_N_ or pid:_N_ for one.
 
+*explain cpu:*_N_
+	Whether the CPU is reserved, banned, isolated or offline, and by whom. Then all
+	that may run on it, and who put it there: interrupts, the queues whose RPS or XPS
+	names it, services under rules, processes that somebody has pinned, other
+	processes, and kernel threads. Long lists are summed up; *--json* has them whole.
+	It reads every thread of the host, so do not run it in a loop.
+
 *verify*
 	An audit that changes nothing; see FINDINGS. It exits 1 if there is a fault.
 
@@ -60,12 +67,28 @@ may use them.
 These change nothing. They read the rule files as they now are, whether or not
 the daemon has loaded them.
 
-*check*
+*check* [--strict]
 	Print each mistake as FILE:LINE, and exit 1 if there is one. Files in
-	_numatune.conf.d_ that are not read, such as backups, are named.
+	_numatune.conf.d_ that are not read, such as backups, are named. Warnings do not
+	change the exit status.
 
-*plan*
-	What the rules would move.
+	With *--strict*, a rule that is not *optional* also fails if a device that it names
+	is absent, or if its unit is neither installed nor running. A masked unit is not
+	installed. An instance is, if its template is; _%i_ is tried for the instances that
+	are enabled, running or named. A *process*, a *cgroup*, a scope or a slice may
+	leave no trace until it starts, so if none matches, that is only the warning
+	_not-running_.
+
+*plan* [--with _FILE_]
+	What the rules would move, from which CPUs to which, and the services that would
+	be released: they get their original CPUs back. Interrupts that the kernel manages,
+	or that are left alone, do not count as movable.
+
+	With *--with*, the plan is made as if _FILE_ were installed under its own name,
+	which must end in .conf. _numatune.conf_ takes the place of _/etc/numatune.conf_.
+	Any other file goes into _numatune.conf.d_, in name order and instead of its
+	namesake. With *--config*, it replaces that file if it has the same name, and is
+	otherwise read after it. _FILE_ is not looked for under *--root*.
 
 *suggest*
 	Rules ready to paste, from the NICs that each service's connections use. Run it
@@ -119,6 +142,10 @@ or the polkit action org.numatune.manage.
 	*threads*, *spread* and *exclusive* need the daemon. The exit status is the
 	command's, or 127 if it is not found.
 
+	If the device is absent or has no node, the command is not started. With
+	*--optional=yes* it runs unplaced, with none of the options applied, and a line on
+	standard error says why. It stays unplaced if the device comes later.
+
 # STATES
 
 An interrupt or a device is _placed_ or _aligned_; _pending_ (local, but about to be
@@ -165,6 +192,9 @@ Warnings:
 
 *rival*, *no-privilege*
 	irqbalance or numad is running, or the daemon may not move interrupts.
+
+*absent-cpus*
+	A ban names CPUs that this host does not have. It holds for the others.
 
 *container-memory*
 	A container's CPUs are pinned to a node, and its memory is not.
@@ -217,6 +247,29 @@ printable UTF-8 are written as \\xNN. Later versions only add fields.
 *steering*, *drop_ins*, *irqbalance*, *counters*, *history*
 	The steering values and drop-ins that are planned, irqbalance's bans, running
 	totals, and the last 256 placements.
+
+*restrictions*
+	The CPUs that are reserved, banned or isolated: _cpus_, _code_, _reason_, and whether
+	that _bars_irqs_ and _bars_services_.
+
+Three verbs have fields of their own.
+
+*check*
+	_ok_, _files_, _skipped_, and _mistakes_ as lines of text. _mistake_details_ has the same
+	mistakes in the same order, each with its _file_, _line_, _key_, _code_ and _message_;
+	_warnings_ are in that form too. _line_ and _key_ are null where there is none.
+
+*plan*
+	_headline_, _files_, _movable_irqs_, _irqs_to_move_, _drop_in_removals_ and
+	_steering_to_restore_. _service_moves_ and _service_releases_ list a _title_, the number of
+	_threads_, their CPUs _from_ and _to_, and the _reason_.
+
+*explain cpu:*_N_
+	_state_ is offline, reserved, isolated, banned or shared, whichever holds first.
+	_irqs_, _steering_, _services_, _pinned_processes_, _other_processes_, _bound_kernel_threads_
+	and _other_kernel_threads_ list groups, each with a _name_, its _cpus_, a _reason_, and its
+	_irqs_, _queues_ or _tids_. _placed_by_ is rule, numatune (by default), kernel, cpuset,
+	other, nobody, or unknown while no daemon acts.
 
 # METRICS
 

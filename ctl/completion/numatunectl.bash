@@ -7,6 +7,7 @@ _numatunectl() {
         for ((i = 1; i < COMP_CWORD; i++)); do
                 case ${COMP_WORDS[i]} in
                 --root | --config) source+=("${COMP_WORDS[i]}" "${COMP_WORDS[++i]}") ;;
+                --with) ((++i)) ;;
                 -*) ;;
                 *) verb=${verb:-${COMP_WORDS[i]}} ;;
                 esac
@@ -14,14 +15,16 @@ _numatunectl() {
 
         case $previous:$verb:$word in
         --root:*) mapfile -t COMPREPLY < <(compgen -d -- "$word") && return ;;
-        --config:* | snapshot:*) mapfile -t COMPREPLY < <(compgen -f -- "$word") && return ;;
+        --config:* | --with:* | snapshot:*) mapfile -t COMPREPLY < <(compgen -f -- "$word") && return ;;
         --:run:*) mapfile -t COMPREPLY < <(compgen -c -- "$word") && return ;;
         *:run:-* | *:register:-*)
                 choices=$(printf '%s\n' --{near,cpunodebind,physcpubind,membind,preferred,preferred-many} \
                         --{interleave,weighted-interleave,localalloc,balancing,scope,cores,smt,exclusive} \
-                        --{threads,spread,move-memory,force})
+                        --{threads,spread,move-memory,force,optional})
                 ;;
         *:revert:-*) choices=--persist ;;
+        *:check:-*) choices=$(printf '%s\n' --{strict,config,root,json}) ;;
+        *:plan:-*) choices=$(printf '%s\n' --{with,config,root,json,no-pager}) ;;
         *:-*) choices=$(printf '%s\n' --{config,root,json,no-pager,help,version}) ;;
         --near:* | irqs:*) choices=$("$1" "${source[@]}" names devices 2>/dev/null) ;;
         explain:* | revert:*) choices=$("$1" "${source[@]}" names 2>/dev/null) ;;

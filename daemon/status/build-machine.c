@@ -109,7 +109,10 @@ int build_machine(const Builder *builder) {
         r = add_cpus(builder);
         if (r < 0)
                 return r;
-        r = add_reversions(builder);
+        r = build_restrictions(builder);
+if (r < 0)
+return r;
+r = add_reversions(builder);
         if (r < 0)
                 return r;
         return add_bans(&builder->inputs->irqbalance.in_force, &builder->status->irqbalance);

@@ -43,3 +43,5 @@ int build_irqs(const Builder *builder, const DevicePlan *device, const Load *cou
 int build_devices(const Builder *builder);
 int build_services(const Builder *builder);
 int build_machine(const Builder *builder);
+/* With the warnings about bans. */
+int build_restrictions(const Builder *builder);

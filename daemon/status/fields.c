@@ -242,6 +242,17 @@ static const Field cpu_fields[] = {
 const RecordType status_cpu_type = TYPE(cpu_fields);
 #undef RECORD
 
+#define RECORD StatusRestriction
+static const Field restriction_fields[] = {
+        { VALUE(cpus) },
+        { VALUE(code) },
+        { VALUE(reason) },
+        { VALUE(bars_irqs) },
+        { VALUE(bars_services) },
+};
+const RecordType status_restriction_type = TYPE(restriction_fields);
+#undef RECORD
+
 #define RECORD StatusIrqbalance
 static const Field irqbalance_fields[] = {
         { LIST(banned_irqs, status_unsigned_type) },
@@ -334,6 +345,7 @@ static const Field status_fields[] = {
         { LIST(cpus, status_cpu_type) },
         { VALUE(offline_cpus) },
         { VALUE(irq_cpus) },
+        { LIST(restrictions, status_restriction_type), NULLABLE },
         { NESTED(irqbalance, irqbalance_type) },
         { NESTED(counters, counters_type) },
         { LIST(history, status_placement_type) },

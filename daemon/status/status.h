@@ -178,6 +178,13 @@ typedef struct StatusCpu {
         double irq_load;
 } StatusCpu;
 
+/* CPUs that are banned, isolated or reserved, and what numatune keeps off them for that. */
+typedef struct StatusRestriction {
+        PackedSet *cpus;
+        const char *code, *reason;
+        bool bars_irqs, bars_services;
+} StatusRestriction;
+
 typedef struct StatusIrqbalance {
         VECTOR(unsigned) banned_irqs;
         PackedSet *banned_cpus;
@@ -240,6 +247,7 @@ typedef struct Status {
         VECTOR(StatusNode) nodes;
         VECTOR(StatusCpu) cpus;
         PackedSet *offline_cpus, *irq_cpus;
+        VECTOR(StatusRestriction) restrictions;
         StatusIrqbalance irqbalance;
         StatusCounters counters;
         VECTOR(StatusPlacement) history; /* the newest last */

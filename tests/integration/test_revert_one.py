@@ -192,7 +192,7 @@ def test_bad_names_change_nothing(programs, processes, web, start, say):
     assert "both a device and a service" in say("revert", "eth1", status=1)
     assert "no device, and no service" in say("resume", "ngnix", status=1)
     assert "needs the name" in say("revert", "--persist", status=2)
-    assert "belongs after the verb 'revert'" in say("pause", "--persist", status=2)
+    assert "goes only after the verb 'revert'" in say("pause", "--persist", status=2)
     say("register", web, "-N", "1")
     assert "nothing to persist" in say("revert", web, "--persist", status=1)
     assert processes.affinity(web) == NODE_1 and programs.ask("status")["reverted"] == []
