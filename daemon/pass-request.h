@@ -14,10 +14,16 @@ typedef struct PassRequest {
 
 #define PASS_REQUEST(stale_, cause_) ((PassRequest){ .stale = (stale_), .cause = (cause_) })
 
+/* A command outweighs an event, and what moves everything outweighs what moves one service. */
 static inline Cause cause_merge(Cause a, Cause b) {
-        static const int weights[N_CAUSES] = { [CAUSE_EVENT] = 1, [CAUSE_RULES] = 2, [CAUSE_START] = 3 };
+        static const int weights[N_CAUSES] = {
+                [CAUSE_EVENT] = 1,      [CAUSE_PAUSE] = 2, [CAUSE_REGISTER] = 3, [CAUSE_UNREGISTER] = 3,
+                [CAUSE_IRQBALANCE] = 4, [CAUSE_RULES] = 5, [CAUSE_TRIAL] = 6,    [CAUSE_REVERT] = 6,
+                [CAUSE_RESUME] = 6,     [CAUSE_START] = 6,
+        };
 
-        return weights[a] >= weights[b] ? a : b;
+        /* Of two that weigh the same, the later has undone the earlier. */
+        return weights[a] > weights[b] ? a : b;
 }
 
 static inline void pass_request_merge(PassRequest *request, const PassRequest *more) {

@@ -11,9 +11,14 @@ static int first_failure(int so_far, int r) {
 int apply_plan(Applier *applier) {
         const Actuator *const actuators[] = { &irq_actuator, &thread_actuator, &drop_in_actuator };
         const Plan *plan = applier->plan;
-        int r = 0;
+        History *history = applier->history;
+        int r = 0, followed;
 
         assert(applier->results.irqs);
+
+        /* A history that lacks memory is no reason to leave the machine as it is. */
+        followed = causes_follow(&history->causes, applier->inputs, plan);
+        followed = first_failure(followed, history_follow_registrations(history, applier->inputs, CAUSE_PROCESS));
 
         FOREACH_ARRAY(actuator, actuators)
                 if (plan->writes & (*actuator)->allowed_by)
@@ -30,7 +35,7 @@ int apply_plan(Applier *applier) {
                         r = first_failure(r, (*actuator)->restore(applier));
                         r = first_failure(r, (*actuator)->write(applier));
                 }
-        return r;
+        return first_failure(r, followed < 0 ? followed : causes_settle(&history->causes, plan));
 }
 
 void applier_done(Applier *applier) {

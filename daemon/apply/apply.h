@@ -9,6 +9,13 @@
 
 #include "apply/history.h"
 
+#define DROP_IN_SUMMARY_MAX 400
+
+typedef struct DropInWrite {
+        const DropIn *wanted;
+        char before[DROP_IN_SUMMARY_MAX]; /* What the unit had, whose record is replaced ahead of the write. */
+} DropInWrite;
+
 typedef struct Applier {
         Inputs *inputs;
         const PlanMemory *memory;
@@ -26,7 +33,7 @@ typedef struct Applier {
 
         /* What the actuators keep between their steps. */
         size_t n_announced;
-        VECTOR(const DropIn *) drop_ins_to_write;
+        VECTOR(DropInWrite) drop_ins_to_write;
 } Applier;
 
 typedef struct Actuator {

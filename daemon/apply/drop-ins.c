@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "apply/apply.h"
+#include "apply/drop-in-history.h"
 #include "apply/systemd.h"
 #include "base/log.h"
 #include "kernel/files.h"
@@ -35,11 +35,17 @@ static int note_drop_ins(Applier *applier) {
 
         FOREACH(wanted, applier->plan->drop_ins) {
                 int r = differs(applier, wanted);
+                DropInWrite *write;
 
                 if (r == 0)
                         continue;
-                if (r < 0 || vector_append(&applier->drop_ins_to_write, wanted) < 0)
-                        return r < 0 ? r : -ENOMEM;
+                if (r < 0)
+                        return r;
+                write = vector_push(&applier->drop_ins_to_write);
+                if (!write)
+                        return -ENOMEM;
+                write->wanted = wanted;
+                drop_in_summarize(drop_ins_find(&inputs->undo.drop_ins, wanted->unit), write->before);
                 r = undo_note_drop_in(&inputs->undo, wanted);
                 if (r < 0)
                         return r;
@@ -63,14 +69,17 @@ static int remove_name(Applier *applier, const char *unit, const char *name) {
         return 1;
 }
 
-static int remove_file(Applier *applier, const char *unit) {
+/* `before` sums up the file, or is NULL if its record does. */
+static int remove_file(Applier *applier, const char *unit, const char *before) {
         int old = remove_name(applier, unit, OLD_DROP_IN_NAME), r = remove_name(applier, unit, DROP_IN_NAME);
-        char path[PATH_MAX];
+        char path[PATH_MAX], summary[DROP_IN_SUMMARY_MAX];
 
         if (old < 0 || r < 0 || old + r == 0)
                 return MIN(old, r);
         (void) kernel_remove(applier->inputs->host.kernel, FORMAT(path, FOLDER, unit), AT_REMOVEDIR);
-        log_info("%s: removed its drop-in.", unit);
+        before = before ?: drop_in_summarize(drop_ins_find(&applier->inputs->undo.drop_ins, unit), summary);
+        /* The journal has the entry also if there is no memory to keep it. */
+        (void) tell_drop_in(applier, unit, before, NULL);
         return 0;
 }
 
@@ -85,7 +94,7 @@ static void note_failure(Applier *applier, const char *unit, const char *verb, i
 
 static int remove_drop_ins(Applier *applier) {
         FOREACH(unit, applier->plan->drop_in_removals) {
-                int r = remove_file(applier, *unit);
+                int r = remove_file(applier, *unit, NULL);
 
                 if (r < 0)
                         note_failure(applier, *unit, "remove", r);
@@ -95,7 +104,8 @@ static int remove_drop_ins(Applier *applier) {
         return 0;
 }
 
-static int write_file(Applier *applier, const DropIn *drop_in) {
+static int write_file(Applier *applier, const DropInWrite *write) {
+        const DropIn *drop_in = write->wanted;
         const Kernel *kernel = applier->inputs->host.kernel;
         char path[PATH_MAX];
         int r;
@@ -104,7 +114,7 @@ static int write_file(Applier *applier, const DropIn *drop_in) {
         r = kernel_replace_file(kernel, FORMAT(path, FOLDER "/" DROP_IN_NAME, drop_in->unit), drop_in->text);
         if (r < 0)
                 return r;
-        log_info("%s: wrote a drop-in for its next start.", drop_in->unit);
+        (void) tell_drop_in(applier, drop_in->unit, write->before, drop_in);
         applier->drop_ins_changed = true;
 
         /* An instance that has a drop-in counts as installed. */
@@ -113,13 +123,14 @@ static int write_file(Applier *applier, const DropIn *drop_in) {
         return remove_name(applier, drop_in->unit, OLD_DROP_IN_NAME);
 }
 
-static void withdraw(Applier *applier, const char *unit) {
-        if (remove_file(applier, unit) >= 0)
+static void withdraw(Applier *applier, const char *unit, const char *before) {
+        if (remove_file(applier, unit, before) >= 0)
                 undo_forget_drop_in(&applier->inputs->undo, unit);
 }
 
-static void write_drop_in(Applier *applier, const DropIn *drop_in) {
-        int r = applier->store_error < 0 ? applier->store_error : write_file(applier, drop_in);
+static void write_drop_in(Applier *applier, const DropInWrite *write) {
+        int r = applier->store_error < 0 ? applier->store_error : write_file(applier, write);
+        const DropIn *drop_in = write->wanted;
         char template[NAME_MAX + 1];
 
         if (r >= 0)
@@ -128,17 +139,17 @@ static void write_drop_in(Applier *applier, const DropIn *drop_in) {
                 note_failure(applier, drop_in->unit, "write", r);
 
         /* One that cannot be brought up to date must at least do no harm, nor may the one that it stands in for. */
-        withdraw(applier, drop_in->unit);
+        withdraw(applier, drop_in->unit, write->before);
         if (unit_template(drop_in->unit, template))
-                withdraw(applier, template);
+                withdraw(applier, template, NULL);
 }
 
 static int write_drop_ins(Applier *applier) {
         for (int templates = false; templates <= true; templates++)
-                FOREACH(drop_in, applier->drop_ins_to_write)
-                        if (unit_is_template((*drop_in)->unit) == templates &&
-                            drop_ins_find(&applier->inputs->undo.drop_ins, (*drop_in)->unit))
-                                write_drop_in(applier, *drop_in);
+                FOREACH(write, applier->drop_ins_to_write)
+                        if (unit_is_template(write->wanted->unit) == templates &&
+                            drop_ins_find(&applier->inputs->undo.drop_ins, write->wanted->unit))
+                                write_drop_in(applier, write);
         return 0;
 }
 

@@ -6,15 +6,12 @@
 #include "host/interrupts.h"
 #include "kernel/irq.h"
 
-#define MOVES_DETAILED 8
 /* A write that reads back otherwise has usually just raced with the driver, so it may do so this often. */
 #define RACES_UNMENTIONED 2
 
 /* What a pass did to one device. */
 typedef struct DeviceOutcome {
-        unsigned moved[N_CAUSES], n_moved;
-        Set cpus;
-        char detail[400];
+        bool moved_for[N_CAUSES];
         int first_refusal;
         bool newly_contested;
 } DeviceOutcome;
@@ -91,19 +88,29 @@ static int note_refusal(Applier *applier, const Irq *irq, int error, DeviceOutco
         return MIN(r, 0);
 }
 
+/* The plan has the pass's cause for any move that has none of its own, though a pass may answer several things. */
+static Cause cause_of_move(const Applier *applier, const Irq *irq) {
+        Change change = memory_of_irq(applier->memory, applier->inputs, irq)->change;
+        Cause cause = plan_of_irq(applier->plan, applier->inputs, irq)->cause;
+
+        if (plan_reverts(applier->plan))
+                return cause;
+        if ((cause == CAUSE_DRIFT && change != CHANGE_FOREIGN) || cause >= N_IRQ_CAUSES)
+                return CAUSE_EVENT;
+        if (cause == CAUSE_REGISTER || cause == CAUSE_UNREGISTER || cause == CAUSE_TRIAL)
+                return change == CHANGE_NONE ? cause : CAUSE_EVENT;
+        return cause;
+}
+
 static void note_move(Applier *applier, Irq *irq, DeviceOutcome *outcome) {
-        const IrqPlan *plan = plan_of_irq(applier->plan, applier->inputs, irq);
         const IrqMemory *memory = memory_of_irq(applier->memory, applier->inputs, irq);
+        Cause cause = cause_of_move(applier, irq);
 
         irq->unconfirmed = 0;
         outcome->newly_contested |= !plan_reverts(applier->plan) && memory->change == CHANGE_FOREIGN &&
                                     memory->corrections + 1 == CONTESTED_AFTER;
-        outcome->moved[plan->cause]++;
-        outcome->cpus = set_or(outcome->cpus, unpack(irq->affinity));
-        if (outcome->n_moved++ < MOVES_DETAILED)
-                APPEND(outcome->detail, "%sIRQ %u from %.16s to %.16s", outcome->detail[0] ? ", " : "", irq->number,
-                       SET_LIST(unpack(plan->from)), SET_LIST(unpack(irq->affinity)));
-        applier->history->irq_moves[plan->cause]++;
+        outcome->moved_for[cause] = true;
+        applier->history->irq_moves[cause]++;
         applier->n_moved++;
 }
 
@@ -142,40 +149,96 @@ static int move_irq(Applier *applier, Irq *irq, DeviceOutcome *outcome) {
         return 0;
 }
 
+/* The interrupts of one device that were moved for one cause. */
+typedef struct IrqMoves {
+        unsigned n, n_new, n_reset;
+        bool restored;
+        Set from, to;
+        char detail[PLACEMENT_LIST_MAX], names[PLACEMENT_LIST_MAX];
+} IrqMoves;
+
+static void gather_move(const Applier *applier, const Irq *irq, IrqMoves *moves) {
+        const IrqPlan *plan = plan_of_irq(applier->plan, applier->inputs, irq);
+        Change change = memory_of_irq(applier->memory, applier->inputs, irq)->change;
+        char text[128];
+
+        moves->n++;
+        moves->n_new += change == CHANGE_NEW;
+        moves->n_reset += change == CHANGE_BY_EVENT;
+        moves->restored &= !irq_reason_is_placed(plan->reason);
+        moves->from = set_or(moves->from, unpack(plan->from));
+        moves->to = set_or(moves->to, unpack(irq->affinity));
+        names_add(moves->names, sizeof(moves->names), FORMAT(text, "irq:%u", irq->number));
+        names_add(moves->names, sizeof(moves->names), irq->name);
+
+        FORMAT(text, "%sIRQ %u from %s to %s", moves->detail[0] ? ", " : "", irq->number,
+               LIST_BRIEFLY(unpack(plan->from)), LIST_BRIEFLY(unpack(irq->affinity)));
+        if (strlen(moves->detail) + strlen(text) < sizeof(moves->detail))
+                APPEND(moves->detail, "%s", text);
+}
+
+static void describe_moves(const Applier *applier, const DevicePlan *device, const IrqMoves *moves, Cause cause,
+                           char *buffer, size_t size) {
+        Trigger trigger = causes_explain(&applier->history->causes, cause, applier->plan->time);
+
+        if (cause == CAUSE_EVENT && moves->n_new == moves->n)
+                FORMAT(trigger.phrase, "after %s appeared", moves->n == 1 ? "it" : "they");
+        else if (moves->n_reset == moves->n && streq(trigger.phrase, cause_phrase(CAUSE_EVENT)))
+                FORMAT(trigger.phrase, "after the driver or the kernel had moved %s", moves->n == 1 ? "it" : "them");
+
+        text_format(buffer, size, "moved %u interrupt%s from %s %s %s %s", moves->n, plural(moves->n),
+                    DESCRIBE_CPUS(moves->from), moves->restored ? "back to" : "to", DESCRIBE_CPUS(moves->to),
+                    trigger.phrase);
+        if (!moves->restored)
+                text_append(buffer, size, "; the device is %s%s", device->choice.reason.text,
+                            device->spill ? ", which is saturated" : "");
+        text_append(buffer, size, ".");
+}
+
+static int tell_moves(const Applier *applier, const DevicePlan *device, Cause cause) {
+        IrqMoves moves = { .restored = true };
+        char message[PLACEMENT_MESSAGE_MAX];
+
+        FOREACH(link, device->device->links)
+                names_add(moves.names, sizeof(moves.names), (*link)->name);
+        FOREACH(irq, device->device->irqs)
+                if (applier->results.irqs[index_of(applier->inputs, *irq)].outcome == IRQ_MOVED &&
+                    cause_of_move(applier, *irq) == cause)
+                        gather_move(applier, *irq, &moves);
+
+        describe_moves(applier, device, &moves, cause, message, sizeof(message));
+        return history_add(applier->history,
+                           &(Placement){
+                                   ABOUT_DEVICE(device->device),
+                                   .names = moves.names,
+                                   .action = moves.restored ? ACTION_RESTORE_IRQS : ACTION_MOVE_IRQS,
+                                   .cause = cause,
+                                   .from = SET_LIST(moves.from),
+                                   .to = SET_LIST(moves.to),
+                                   .count = moves.n,
+                                   .message = message,
+                                   .detail = moves.detail,
+                           },
+                           SET_LIST(moves.to));
+}
+
 static int tell(const Applier *applier, const DevicePlan *device, const DeviceOutcome *outcome) {
-        static const char *const because[N_CAUSES] = {
-                [CAUSE_START] = "",
-                [CAUSE_EVENT] = " after a change to the host",
-                [CAUSE_RULES] = " after a change to the rules",
-                [CAUSE_DRIFT] = " after something else changed them",
-                [CAUSE_LOAD] = " to even out the load",
-        };
-        char message[800];
-        Placement placement = {
-                .kind = SUBJECT_DEVICE, .subject = device->device->name, .message = message, .detail = outcome->detail
-        };
+        const Placement warning = { ABOUT_DEVICE(device->device), .cause = CAUSE_DRIFT, .level = LOG_WARNING };
 
         if (outcome->first_refusal < 0)
                 log_warning_errno(outcome->first_refusal, "%s: the kernel refused to move an interrupt",
-                                  placement.subject);
+                                  device->device->name);
         if (outcome->newly_contested)
-                log_warning(
-                        "%s: something else keeps changing its interrupts; they are contested, and will be corrected "
-                        "ever more rarely.",
-                        placement.subject);
-        if (outcome->n_moved == 0)
-                return 0;
+                history_note(&warning, "its interrupts are contested: another program keeps moving them, so they will "
+                                       "be corrected less and less often. Stop that program, or set 'drift = keep'.");
 
-        for (Cause cause = 0; cause < N_CAUSES; cause++)
-                if (outcome->moved[cause] > outcome->moved[placement.cause])
-                        placement.cause = cause;
-        if (placement.cause == CAUSE_REVERT)
-                FORMAT(message, "restored %u interrupt%s.", outcome->n_moved, plural(outcome->n_moved));
-        else
-                FORMAT(message, "moved %u interrupt%s to %s%s; the device is %s%s.", outcome->n_moved,
-                       plural(outcome->n_moved), DESCRIBE_CPUS(outcome->cpus), because[placement.cause],
-                       device->choice.reason.text, device->spill ? ", which is saturated" : "");
-        return history_add(applier->history, &placement, SET_LIST(outcome->cpus));
+        for (Cause cause = 0; cause < N_CAUSES; cause++) {
+                int r = outcome->moved_for[cause] ? tell_moves(applier, device, cause) : 0;
+
+                if (r < 0)
+                        return r;
+        }
+        return 0;
 }
 
 static bool has_moves(const Applier *applier, const DevicePlan *device) {
@@ -198,8 +261,10 @@ static int write_device(Applier *applier, const DevicePlan *device) {
                         continue;
                 }
                 r = move_irq(applier, *irq, &outcome);
-                if (r < 0)
+                if (r < 0) {
+                        (void) tell(applier, device, &outcome);
                         return r;
+                }
         }
         return tell(applier, device, &outcome);
 }

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "apply/steering.h"
 #include "apply/steering-files.h"
+#include "apply/steering-history.h"
 #include "base/log.h"
 #include "kernel/files.h"
 
 void steering_batch_done(SteeringBatch *batch) {
-        FOREACH(step, batch->steps)
+        FOREACH(step, batch->steps) {
                 free(step->setting.value);
+                free(step->before);
+        }
         vector_done(&batch->steps);
 }
 
@@ -23,7 +26,8 @@ static int add_step(SteeringBatch *batch, const Inputs *inputs, SteeringAction a
 }
 
 int steering_batch_make(const Inputs *inputs, const Plan *plan, SteeringBatch *ret) {
-        _cleanup_(steering_batch_done) SteeringBatch batch = { .cause = plan->request.cause };
+        _cleanup_(steering_batch_done)
+                SteeringBatch batch = { .cause = plan->request.cause, .reverts = plan_reverts(plan) };
 
         FOREACH(original, plan->steering_restores)
                 if (add_step(&batch, inputs, STEERING_RESTORE, original) < 0)
@@ -61,6 +65,8 @@ static int run_step(SteeringStep *step, const Kernel *kernel, const atomic_bool 
                 return STEERING_UNCHANGED;
         if (*cancelled)
                 return STEERING_NOT_TRIED;
+        if (replace_string(&step->before, value) < 0)
+                return -ENOMEM;
 
         r = steering_setting_write(kernel, step->link, &step->setting);
         if (r == -ENOENT || r == -ENODEV || r == -ESRCH)
@@ -109,33 +115,6 @@ static int conclude_step(const SteeringStep *step, Inputs *inputs, SteeringSumma
         return undo_note_steering(&inputs->undo, &step->setting, link ? link->device->id : NULL);
 }
 
-/* The writes are in the order of their links. */
-static int tell(const SteeringBatch *batch, History *history) {
-        const SteeringStep *end = batch->steps.items + batch->steps.n;
-        unsigned n_written = 0;
-        char message[100];
-
-        FOREACH(step, batch->steps) {
-                int r;
-
-                n_written += step->action == STEERING_WRITE && step->result == STEERING_CHANGED && step->link[0];
-                if (n_written == 0 || (step + 1 < end && step[1].setting.ifindex == step->setting.ifindex))
-                        continue;
-
-                FORMAT(message, "aligned %u steering setting%s with its interrupts.", n_written, plural(n_written));
-                r = history_add(history,
-                                &(Placement){ .kind = SUBJECT_DEVICE,
-                                              .cause = batch->cause,
-                                              .subject = step->link,
-                                              .message = message },
-                                "");
-                if (r < 0)
-                        return r;
-                n_written = 0;
-        }
-        return 0;
-}
-
 int steering_batch_conclude(const SteeringBatch *batch, Inputs *inputs, History *history, Shortfalls *shortfalls,
                             SteeringSummary *ret) {
         *ret = (SteeringSummary){};
@@ -150,5 +129,5 @@ int steering_batch_conclude(const SteeringBatch *batch, Inputs *inputs, History 
                         ret->n_failed++;
                 }
         }
-        return batch->steps.n > 0 ? tell(batch, history) : 0;
+        return steering_batch_tell(batch, inputs, history);
 }

@@ -26,12 +26,14 @@ typedef struct SteeringStep {
         SteeringAction action;
         SteeringSetting setting; /* A read replaces its value. */
         char link[IF_NAMESIZE];
-        int result; /* A SteeringOutcome, or an error. */
+        char *before; /* The value that a write has replaced. */
+        int result;   /* A SteeringOutcome, or an error. */
 } SteeringStep;
 
 typedef struct SteeringBatch {
         VECTOR(SteeringStep) steps;
         Cause cause;
+        bool reverts; /* It is part of a revert of everything. */
 } SteeringBatch;
 
 typedef struct SteeringSummary {

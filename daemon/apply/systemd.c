@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "apply/systemd.h"
+#include "apply/history.h"
 #include "base/log.h"
 #include "undo/undo.h"
 #include "workloads/unit-files.h"
@@ -10,6 +11,7 @@
 #define ACTING_PATH STATE_DIRECTORY "/acting"
 /* Installed with our own irqbalance.service, which is a client and must keep running. */
 #define CLIENT_DROP_IN "60-numatune-client.conf"
+#define IRQBALANCE_PATH SYSTEMD_PATH "/unit/irqbalance_2eservice"
 
 void systemd_done(Systemd *systemd) {
         systemd->bus = sd_bus_close_unref(systemd->bus);
@@ -115,22 +117,61 @@ int systemd_reload_and_wait(Systemd *systemd) {
         return 0;
 }
 
+static void note_irqbalance(const char *message) {
+        history_note(&(Placement){ .units = IRQBALANCE_UNIT, .cause = CAUSE_IRQBALANCE, .level = LOG_NOTICE }, "%s",
+                     message);
+}
+
+/* An error reads as "". */
+static const char *read_word(sd_bus_message *reply) {
+        const char *word;
+
+        return !sd_bus_message_get_error(reply) && sd_bus_message_read(reply, "v", "s", &word) > 0 ? word : "";
+}
+
+static int on_active_state(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+        const char *state = read_word(reply);
+
+        ((Systemd *) userdata)->irqbalance_ran = startswith(state, "activ") || streq(state, "reloading");
+        return 0;
+}
+
+static int on_file_state(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+        ((Systemd *) userdata)->irqbalance_enabled = startswith(read_word(reply), "enabled");
+        return 0;
+}
+
+static void ask_about_irqbalance(Systemd *systemd, const char *property, sd_bus_message_handler_t on_answer) {
+        (void) sd_bus_call_method_async(systemd->bus, NULL, NULL, IRQBALANCE_PATH, "org.freedesktop.DBus.Properties",
+                                        "Get", on_answer, systemd, "ss", "org.freedesktop.systemd1.Unit", property);
+}
+
 static int on_stopped(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
         const sd_bus_error *error = sd_bus_message_get_error(reply);
         Systemd *systemd = userdata;
 
         if (error && !sd_bus_error_has_name(error, "org.freedesktop.systemd1.NoSuchUnit"))
                 log_warning("Cannot stop irqbalance.service: %s", error->message);
+        if (!error && systemd->irqbalance_ran)
+                note_irqbalance("Took over from irqbalance: stopped irqbalance.service, which cannot start again while "
+                                "numad-tune acts.");
+        else if (!error && systemd->irqbalance_enabled)
+                note_irqbalance("Took over from irqbalance: irqbalance.service is enabled, but cannot start while "
+                                "numad-tune acts.");
         systemd->n_calls--;
         systemd->on_answer(systemd->userdata);
         return 0;
 }
 
 static void stop_irqbalance(Systemd *systemd) {
-        if (!unit_has_drop_in(systemd->kernel, "irqbalance.service", CLIENT_DROP_IN) &&
-            connect_to_systemd(systemd) >= 0 &&
-            sd_bus_call_method_async(systemd->bus, NULL, NULL, SYSTEMD_PATH, SYSTEMD_MANAGER, "StopUnit", on_stopped,
-                                     systemd, "ss", "irqbalance.service", "replace") >= 0)
+        if (unit_has_drop_in(systemd->kernel, IRQBALANCE_UNIT, CLIENT_DROP_IN) || connect_to_systemd(systemd) < 0)
+                return;
+
+        /* PID 1 answers in order, so these tell how things stood before the stop. */
+        ask_about_irqbalance(systemd, "ActiveState", on_active_state);
+        ask_about_irqbalance(systemd, "UnitFileState", on_file_state);
+        if (sd_bus_call_method_async(systemd->bus, NULL, NULL, SYSTEMD_PATH, SYSTEMD_MANAGER, "StopUnit", on_stopped,
+                                     systemd, "ss", IRQBALANCE_UNIT, "replace") >= 0)
                 systemd->n_calls++;
 }
 
@@ -140,6 +181,10 @@ void systemd_hold_back_irqbalance(Systemd *systemd, bool on) {
         systemd->holds_back_irqbalance = on;
         if (!on) {
                 (void) kernel_remove(systemd->kernel, ACTING_PATH, 0);
+                if (systemd->irqbalance_ran || systemd->irqbalance_enabled)
+                        note_irqbalance("No longer holding irqbalance back. To have it balance the interrupts, run "
+                                        "'systemctl start irqbalance'.");
+                systemd->irqbalance_ran = systemd->irqbalance_enabled = false;
                 return;
         }
         (void) kernel_replace_file(systemd->kernel, ACTING_PATH, "");

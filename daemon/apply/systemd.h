@@ -18,6 +18,7 @@ typedef struct Systemd {
         unsigned n_calls;
         bool reloading, reload_wanted, reload_failed;
         bool holds_back_irqbalance;
+        bool irqbalance_ran, irqbalance_enabled; /* When we began to hold it back. */
 } Systemd;
 
 void systemd_done(Systemd *systemd);

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The actuator for threads. workloads/descent.h says how their originals are kept. */
 
-#include "apply/apply.h"
-#include "base/log.h"
+#include "apply/thread-history.h"
 
 typedef enum MoveOutcome {
         THREAD_MOVED,
@@ -84,55 +83,36 @@ static int move_thread(Applier *applier, const ThreadMove *move) {
         return r == -ESRCH ? THREAD_CHANGED : r;
 }
 
+/* Returns a MoveOutcome. */
+static int move_and_gather(Applier *applier, const ThreadMove *move, ThreadGroups *groups) {
+        ThreadBefore before = { unpack(move->thread->affinity), move->thread->owner };
+        int r = move_thread(applier, move);
+
+        return r == THREAD_MOVED && thread_groups_add(groups, applier, move, &before) < 0 ? -ENOMEM : r;
+}
+
 static int release_threads(Applier *applier) {
-        Cause cause = applier->plan->request.cause;
-        unsigned n_released = 0;
-        char message[100];
-        int error = 0;
+        _cleanup_(thread_groups_done) ThreadGroups groups = {};
+        int r, error = 0;
 
         for (size_t i = 0; i < applier->n_announced; i++) {
                 const ThreadMove *move = &applier->plan->thread_moves.items[i];
-                int r = move->service ? THREAD_CHANGED : move_thread(applier, move);
 
+                r = move->service ? THREAD_CHANGED : move_and_gather(applier, move, &groups);
                 error = MIN(error, r);
-                n_released += r == THREAD_MOVED;
         }
-
-        /* Children that leave a service's cgroup are released one by one, which is not worth a line each. */
-        if (error < 0 || n_released == 0 || (cause != CAUSE_RULES && cause != CAUSE_REVERT && cause != CAUSE_START))
-                return error;
-        FORMAT(message, "gave %u thread%s original CPUs back.", n_released, n_released == 1 ? " its" : "s their");
-        return history_add(
-                applier->history,
-                &(Placement){ .kind = SUBJECT_SERVICE, .cause = cause, .subject = "services", .message = message }, "");
-}
-
-static int tell(const Applier *applier, const ServicePlan *service, unsigned n_moved) {
-        Cause cause = applier->plan->request.cause;
-        Set cpus = unpack(service->choice.cpus);
-        char message[800];
-        Placement placement = { .kind = SUBJECT_SERVICE,
-                                .cause = cause == CAUSE_DRIFT ? CAUSE_EVENT : cause,
-                                .subject = WORKLOAD_TITLE(service->workload),
-                                .message = message };
-        int r;
-
-        FORMAT(message, "moved %u thread%s to %s; the service is %s.", n_moved, plural(n_moved), DESCRIBE_CPUS(cpus),
-               service->choice.reason.text);
-        r = n_moved > 0 ? history_add(applier->history, &placement, SET_LIST(cpus)) : 0;
-        if (service_is_held_back(service))
-                log_notice("%s: %s.", placement.subject, service->reason.text);
-        return r;
+        r = thread_groups_tell(&groups, applier);
+        return MIN(error, r);
 }
 
 static int place_threads(Applier *applier) {
+        _cleanup_(thread_groups_done) ThreadGroups groups = {};
         const Plan *plan = applier->plan;
         unsigned *n_moved = applier->results.threads_moved;
-        int error = 0;
+        int r, error = 0;
 
         for (size_t i = 0; i < applier->n_announced; i++) {
                 const ThreadMove *move = &plan->thread_moves.items[i];
-                int r;
 
                 if (!move->service)
                         continue;
@@ -140,14 +120,20 @@ static int place_threads(Applier *applier) {
                         thread_withdraw_move(table_of(applier), move->process, move->thread, 0);
                         continue;
                 }
-                r = move_thread(applier, move);
+                /* The moves of one service follow each other. */
+                r = groups.n > 0 && groups.items[0].service != move->service ? thread_groups_tell(&groups, applier) : 0;
+                error = MIN(error, r);
+                r = move_and_gather(applier, move, &groups);
                 error = MIN(error, r);
                 n_moved[move->service - plan->services.items] += r == THREAD_MOVED;
         }
+        r = thread_groups_tell(&groups, applier);
+        error = MIN(error, r);
 
         for (size_t i = 0; i < plan->services.n && error >= 0; i++)
-                if (service_is_unreported(&plan->services.items[i], applier->memory, n_moved[i]))
-                        error = tell(applier, &plan->services.items[i], n_moved[i]);
+                if (service_is_held_back(&plan->services.items[i]) &&
+                    service_is_unreported(&plan->services.items[i], applier->memory, n_moved[i]))
+                        error = tell_held_back(applier, &plan->services.items[i]);
         return error;
 }
 

@@ -7,7 +7,28 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#define FIELDS_MAX 8
+/* Enough for any name and its "=", without which the journal refuses the whole entry. */
+#define FIELD_ROOM_MIN 128
+
+void log_fields_addf(LogFields *fields, const char *format, ...) {
+        char *field = fields->text + fields->used;
+        size_t room = sizeof(fields->text) - fields->used;
+        va_list arguments;
+
+        if (fields->n == LOG_FIELDS_MAX || room < FIELD_ROOM_MIN)
+                return;
+        va_start(arguments, format);
+        vsnprintf(field, room, format, arguments);
+        va_end(arguments);
+
+        fields->list[fields->n++] = field;
+        fields->used += strlen(field) + 1;
+}
+
+void log_fields_add(LogFields *fields, const char *name, const char *value) {
+        if (value)
+                log_fields_addf(fields, "%s=%s", name, value);
+}
 
 static bool stderr_is_journal(void) {
         const char *stream = getenv("JOURNAL_STREAM");
@@ -21,16 +42,22 @@ static bool stderr_is_journal(void) {
 }
 
 static int send_to_journal(int level, const char *message, const char *const fields[]) {
-        char texts[FIELDS_MAX][2048];
-        struct iovec vector[FIELDS_MAX];
-        int n = 2;
+        struct iovec vector[LOG_FIELDS_MAX + 2];
+        char text[32768], *end = text;
+        int n = 0;
 
-        FORMAT(texts[0], "MESSAGE=%s", message);
-        FORMAT(texts[1], "PRIORITY=%d", level);
-        for (; fields && *fields && n < FIELDS_MAX; fields++, n++)
-                text_escape(*fields, texts[n], sizeof(texts[n]));
+        vector[n++].iov_base = text_format(end, sizeof(text), "MESSAGE=%s", message);
+        end += strlen(end) + 1;
+        vector[n++].iov_base = text_format(end, FIELD_ROOM_MIN, "PRIORITY=%d", level);
+        end += strlen(end) + 1;
+        for (; fields && *fields && n < (int) ELEMENTSOF(vector) && end + FIELD_ROOM_MIN < text + sizeof(text);
+             fields++) {
+                vector[n++].iov_base = text_escape(*fields, end, text + sizeof(text) - end);
+                end += strlen(end) + 1;
+        }
+
         for (int i = 0; i < n; i++)
-                vector[i] = (struct iovec){ texts[i], strlen(texts[i]) };
+                vector[i].iov_len = strlen(vector[i].iov_base);
         return sd_journal_sendv(vector, n);
 }
 

@@ -10,6 +10,19 @@
  * after the message. All text is escaped. */
 void log_full(int level, int error, const char *const fields[], const char *format, ...) _printf_(4, 5);
 
+#define LOG_FIELDS_MAX 40
+
+/* Room to put such fields together. A zeroed one is empty. A value that does not fit is cut. */
+typedef struct LogFields {
+        const char *list[LOG_FIELDS_MAX + 1];
+        size_t n, used;
+        char text[24576];
+} LogFields;
+
+/* A NULL value adds nothing. */
+void log_fields_add(LogFields *fields, const char *name, const char *value);
+void log_fields_addf(LogFields *fields, const char *format, ...) _printf_(2, 3);
+
 #define log_debug(...) log_full(LOG_DEBUG, 0, NULL, __VA_ARGS__)
 #define log_info(...) log_full(LOG_INFO, 0, NULL, __VA_ARGS__)
 #define log_notice(...) log_full(LOG_NOTICE, 0, NULL, __VA_ARGS__)

@@ -4,12 +4,6 @@
 
 #include "plan/plan.h"
 
-const char *cause_name(Cause cause) {
-        static const char *const names[N_CAUSES] = { "start", "event", "rules", "drift", "load", "revert" };
-
-        return names[cause];
-}
-
 static void explain_placed(const Plan *plan, const Inputs *inputs, const Irq *irq, IrqReason reason, Reason *ret) {
         const Topology *topology = &inputs->host.topology;
         const PackedSet *cpus = plan_irq_cpus(plan, inputs, irq);
@@ -46,7 +40,8 @@ void plan_explain_irq(const Plan *plan, const Inputs *inputs, const PlanMemory *
 
         switch (reason) {
         case REASON_CONTESTED:
-                reason_set(ret, "contested", "something else has changed it back %u times; retried ever more rarely",
+                reason_set(ret, "contested",
+                           "another program has moved it back %u times, so it is corrected less and less often",
                            known->corrections);
                 break;
         case REASON_REFUSED:
@@ -59,7 +54,7 @@ void plan_explain_irq(const Plan *plan, const Inputs *inputs, const PlanMemory *
         case REASON_MANAGED:
                 reason_set(ret, "kernel-managed", "%s",
                            irq->probe == PROBE_IMMOVABLE ? "the kernel manages it, and refuses moves"
-                                                         : "taken to be managed by the kernel");
+                                                         : "the kernel probably manages it");
                 break;
         case REASON_PER_CPU:
                 reason_set(ret, "per-cpu", "a timer or per-CPU interrupt");
@@ -79,7 +74,8 @@ void plan_explain_irq(const Plan *plan, const Inputs *inputs, const PlanMemory *
                            inputs->irqbalance.in_force.flags.script);
                 break;
         case REASON_LOOKUP_PENDING:
-                reason_set(ret, "lookup-pending", "a rule may concern it whose path or route has yet to be looked up");
+                reason_set(ret, "lookup-pending",
+                           "a rule may apply to it, and that rule's path or route is still being looked up");
                 break;
         case REASON_DEVICE:
                 *ret = device->choice.reason;
