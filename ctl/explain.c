@@ -2,95 +2,59 @@
 /* explain: where one interrupt, device, service or process is, and why. */
 
 #include "format.h"
+#include "journal.h"
 #include "json-output.h"
-#include "lists.h"
+#include "output.h"
 #include "source.h"
+#include "subjects.h"
 
 #define MOVES_SHOWN 10
+#define MOVES_IN_JSON 256
 #define NO_LABEL "         "
 
-/* What an argument turned out to name. A number can be both an interrupt and a process. */
-typedef struct Subjects {
-        VECTOR(const StatusIrq *) irqs;
-        VECTOR(const StatusDevice *) devices;
-        VECTOR(const StatusService *) services;
-        pid_t pid; /* or -1 */
-} Subjects;
+typedef struct Explainer {
+        const Ctl *ctl;
+        Journal *journal;
+} Explainer;
 
-static void subjects_done(Subjects *subjects) {
-        vector_done(&subjects->irqs);
-        vector_done(&subjects->devices);
-        vector_done(&subjects->services);
+/* One device or service whose history is wanted. */
+typedef struct Owner {
+        SubjectKind kind;
+        const char *name;
+        const char *device_id; /* It finds the entries from before a rename. NULL for a service. */
+} Owner;
+
+static bool is_move_of(const JournalEntry *entry, const void *userdata) {
+        const Owner *owner = userdata;
+
+        return !entry->is_note && entry->kind == owner->kind &&
+               (streq(entry->subject, owner->name) ||
+                (owner->device_id && streq_ptr(entry->device_id, owner->device_id)));
 }
 
-/* A thread's id stands for its process. Returns -1 if the name is no such id. */
-static pid_t find_process(const Status *status, const char *name) {
-        _cleanup_(kernel_unrefp) Kernel *kernel = NULL;
-        char text[4096];
-        uint64_t id;
+static int read_moves(const Explainer *explainer, const Owner *owner, size_t limit, JournalEntries *ret) {
+        char by_name[1024], by_id[1024];
+        const char *const matches[] = {
+                FORMAT(by_name, "NUMATUNE_%s=%s", owner->kind == SUBJECT_DEVICE ? "DEVICE" : "SERVICE", owner->name),
+                owner->device_id ? FORMAT(by_id, "NUMATUNE_DEVICE_ID=%s", owner->device_id) : NULL,
+                NULL,
+        };
 
-        if (parse_unsigned(startswith(name, "pid:") ?: name, INT_MAX, &id) < 0 ||
-            kernel_open(status->root, &kernel) < 0)
-                return -1;
-        if (kernel_read_value(kernel, text, sizeof(text), "proc/%ju/status", (uintmax_t) id) != FACT_FOUND)
-                return kernel_exists(kernel, "proc/%ju", (uintmax_t) id) ? (pid_t) id : -1;
-        return (pid_t) (text_value(text, "Tgid:") ?: id);
+        return journal_read(
+                explainer->journal, explainer->ctl->status,
+                &(JournalQuery){ .limit = limit, .matches = matches, .wants = is_move_of, .userdata = owner }, ret);
 }
 
-static bool service_has_name(const StatusService *service, const char *name, pid_t pid) {
-        const char *unit = service->unit ?: "";
+static void add_moves(const Explainer *explainer, Doc list, const Owner *owner) {
+        _cleanup_(journal_entries_done) JournalEntries moves = {};
 
-        FOREACH(process, service->pids)
-                if (*process == pid)
-                        return true;
-        return streq(service->name, name) || streq(service->title, name) || streq(unit, name) ||
-               streq_ptr(startswith(unit, name), ".service");
+        (void) read_moves(explainer, owner, MOVES_IN_JSON, &moves);
+        FOREACH(entry, moves.list)
+                journal_entry_to_json(list, entry);
 }
 
-/* Each interrupt brings its device along. */
-static int find_irqs(const Status *status, const char *name, Subjects *subjects) {
-        const StatusDevice *previous = NULL;
-        uint64_t number = UINT64_MAX;
-
-        name = startswith(name, "irq:") ?: name;
-        (void) parse_unsigned(name, INT_MAX, &number);
-        FOREACH(irq, status->irqs) {
-                const StatusDevice *device;
-
-                if (irq->irq != number && !streq(irq->name, name))
-                        continue;
-                if (vector_append(&subjects->irqs, irq) < 0)
-                        return -ENOMEM;
-                device = status_find_device(status, irq->device);
-                if (device && device != previous && vector_append(&subjects->devices, device) < 0)
-                        return -ENOMEM;
-                previous = device;
-        }
-        return 0;
-}
-
-static int find_subjects(const Status *status, const char *name, Subjects *subjects) {
-        subjects->pid = find_process(status, name);
-        FOREACH(service, status->services)
-                if (service_has_name(service, name, subjects->pid) && vector_append(&subjects->services, service) < 0)
-                        return -ENOMEM;
-        FOREACH(device, status->devices)
-                if (device_has_name(device, name) && vector_append(&subjects->devices, device) < 0)
-                        return -ENOMEM;
-        return subjects->devices.n == 0 ? find_irqs(status, name, subjects) : 0;
-}
-
-static bool placement_concerns(const StatusPlacement *placement, SubjectKind kind, const char *subject) {
-        return placement->kind == kind && streq(placement->subject, subject);
-}
-
-static void share_history(const Ctl *ctl, Doc list, SubjectKind kind, const char *subject) {
-        FOREACH(placement, ctl->status->history)
-                if (placement_concerns(placement, kind, subject))
-                        doc_share_item(list, ctl, history, placement);
-}
-
-static int print_subjects_as_json(const Ctl *ctl, const Subjects *subjects) {
+static int print_subjects_as_json(const Explainer *explainer, const Subjects *subjects) {
+        const Ctl *ctl = explainer->ctl;
         bool failed;
         Doc doc = doc_new(&failed), irqs = doc_array(doc, STATUS_KEY(irqs)),
             devices = doc_array(doc, STATUS_KEY(devices)), services = doc_array(doc, STATUS_KEY(services)),
@@ -100,11 +64,11 @@ static int print_subjects_as_json(const Ctl *ctl, const Subjects *subjects) {
                 doc_share_item(irqs, ctl, irqs, *irq);
         FOREACH(device, subjects->devices) {
                 doc_share_item(devices, ctl, devices, *device);
-                share_history(ctl, history, SUBJECT_DEVICE, (*device)->name);
+                add_moves(explainer, history, &(Owner){ SUBJECT_DEVICE, (*device)->name, (*device)->id });
         }
         FOREACH(service, subjects->services) {
                 doc_share_item(services, ctl, services, *service);
-                share_history(ctl, history, SUBJECT_SERVICE, (*service)->title);
+                add_moves(explainer, history, &(Owner){ SUBJECT_SERVICE, (*service)->title });
         }
         doc_known_int(doc, "pid", subjects->pid);
         return print_doc(doc);
@@ -126,28 +90,39 @@ static void print_choice(const StatusChoice *choice, const char *code, const cha
         FOREACH(key, choice->keys)
                 print_folded(TONE_PLAIN, TAKE(label, NO_LABEL), "%s = %s (%s)", key->key, key->value, key->origin);
 
-        label = "Not CPU: ";
+        label = " Avoids: ";
         FOREACH(exclusion, choice->ruled_out)
-                print_folded(TONE_PLAIN, TAKE(label, NO_LABEL), "%s: %s", PACKED_LIST(exclusion->cpus),
+                print_folded(TONE_PLAIN, TAKE(label, NO_LABEL), "CPU%s %s: %s",
+                             plural(set_count(unpack(exclusion->cpus))), PACKED_LIST(exclusion->cpus),
                              exclusion->reason);
 }
 
-static void print_moves(const Status *status, SubjectKind kind, const char *subject) {
+static void print_moves(const Explainer *explainer, const Owner *owner) {
+        _cleanup_(journal_entries_done) JournalEntries moves = {};
+        const Journal *journal = explainer->journal;
         const char *label = "  Moves: ";
-        size_t n_left = 0;
 
-        FOREACH(placement, status->history)
-                n_left += placement_concerns(placement, kind, subject);
-        if (n_left == 0)
-                print_folded(TONE_PLAIN, label, "none lately");
-        FOREACH(placement, status->history) {
-                if (!placement_concerns(placement, kind, subject) || n_left-- > MOVES_SHOWN)
-                        continue;
-                print_folded(TONE_PLAIN, TAKE(label, NO_LABEL), "%s %s", format_time(placement->time_usec, SCRATCH),
-                             placement->message);
-                if (placement->detail[0])
-                        print_folded(TONE_PLAIN, NO_LABEL "  ", "%s", placement->detail);
+        if (read_moves(explainer, owner, MOVES_SHOWN, &moves) < 0)
+                return;
+        if (moves.truncated)
+                print_folded(TONE_PLAIN, TAKE(label, NO_LABEL), "the last %d; 'numatunectl history' has the others",
+                             MOVES_SHOWN);
+        if (moves.list.n == 0)
+                print_folded(TONE_PLAIN, TAKE(label, NO_LABEL), "none recorded");
+        FOREACH(entry, moves.list) {
+                sd_id128_t next = entry + 1 < moves.list.items + moves.list.n ? entry[1].boot : journal->last_boot;
+
+                print_folded(TONE_PLAIN, TAKE(label, NO_LABEL), "%s %s", format_time(entry->time, SCRATCH),
+                             entry->message);
+                if (startswith(entry->detail ?: "", "IRQ"))
+                        print_folded(TONE_PLAIN, NO_LABEL "  ", "%s", DETAIL_SHORT(entry->detail));
+                if (!sd_id128_equal(entry->boot, next))
+                        print_folded(TONE_PLAIN, NO_LABEL, "-- Reboot --");
         }
+        if (journal->state == JOURNAL_DENIED)
+                print_folded(TONE_PLAIN, NO_LABEL,
+                             "Earlier moves are in the journal, which you may not read; run "
+                             "this as root to see them.");
 }
 
 static void print_irq(const StatusIrq *irq) {
@@ -161,33 +136,33 @@ static void print_irq(const StatusIrq *irq) {
         if (irq->effective >= 0)
                 print_folded(TONE_PLAIN, " Served: ", "by CPU %d%s%s%s", irq->effective, irq->rate >= 0 ? ", at " : "",
                              irq->rate >= 0 ? format_rate((double) irq->rate, SCRATCH) : "",
-                             packed_has(irq->current, irq->effective) ? ""
-                                                                      : "; a move takes effect when it next fires");
+                             packed_has(irq->current, irq->effective) ? "" : "; it moves when it next fires");
         print_folded(TONE_PLAIN, "    Why: ", "%s [%s]", irq->reason, irq->code);
 }
 
-static void print_device(const Status *status, const StatusDevice *device) {
+static void print_device(const Explainer *explainer, const StatusDevice *device) {
         print_heading("Device", device->name, device->state);
-        print_folded(TONE_PLAIN, "     Is: ", "%s, driver %s, node %s", device->id, device->driver ?: "unknown",
+        print_folded(TONE_PLAIN, "Address: ", "%s, driver %s, node %s", device->id, device->driver ?: "unknown",
                      device->node >= 0 ? format_node(device->node, SCRATCH) : "unknown");
-        print_folded(TONE_PLAIN, "   IRQs: ", "%u for %u queue%s: %u in place, %u remote, %u kernel-managed",
+        print_folded(TONE_PLAIN,
+                     "   IRQs: ", "%u for %u queue%s: %u in place, %u on the wrong CPUs, %u managed by the kernel",
                      device->irqs, device->queues, plural(device->queues), device->placed, device->remote,
                      device->managed);
         if (device->steering)
                 print_folded(TONE_WARNING, "Warning: ", "%s", device->steering);
         print_choice(&device->choice, device->code, device->reason);
-        print_moves(status, SUBJECT_DEVICE, device->name);
+        print_moves(explainer, &(Owner){ SUBJECT_DEVICE, device->name, device->id });
 }
 
-static void print_service(const Status *status, const StatusService *service) {
+static void print_service(const Explainer *explainer, const StatusService *service) {
         const StatusMemory *memory = &service->memory;
         char by_node[1024];
 
         print_heading("Service", service->title, service->state);
         if (service->cgroup)
                 print_folded(TONE_PLAIN, " Cgroup: ", "%s", service->cgroup);
-        print_folded(TONE_PLAIN, "Threads: ", "%u, of which %u off its CPUs and %u self-pinned", service->threads,
-                     service->threads_off_node, service->threads_pinned);
+        print_folded(TONE_PLAIN, "Threads: ", "%u in all, %u outside the CPUs below, %u pinned by the program",
+                     service->threads, service->threads_off_node, service->threads_pinned);
         format_memory_by_node(memory, by_node, sizeof(by_node));
         print_folded(TONE_PLAIN, " Memory: ", "policy %s%s%s%s%s", memory->policy,
                      packed_empty(memory->nodes) ? "" : " on node ", PACKED_LIST(memory->nodes), by_node[0] ? "; " : "",
@@ -197,10 +172,10 @@ static void print_service(const Status *status, const StatusService *service) {
                 print_folded(TONE_WARNING, "Warning: ", "%s [%s]", warning->reason, warning->code);
         FOREACH(note, service->notes)
                 print_folded(TONE_PLAIN, "   Note: ", "%s [%s]", note->reason, note->code);
-        print_moves(status, SUBJECT_SERVICE, service->title);
+        print_moves(explainer, &(Owner){ SUBJECT_SERVICE, service->title });
 }
 
-static void print_subjects(const Status *status, const Subjects *subjects) {
+static void print_subjects(const Explainer *explainer, const Subjects *subjects) {
         const char *gap = "";
 
         FOREACH(irq, subjects->irqs) {
@@ -209,11 +184,11 @@ static void print_subjects(const Status *status, const Subjects *subjects) {
         }
         FOREACH(device, subjects->devices) {
                 fputs(TAKE(gap, "\n"), stdout);
-                print_device(status, *device);
+                print_device(explainer, *device);
         }
         FOREACH(service, subjects->services) {
                 fputs(TAKE(gap, "\n"), stdout);
-                print_service(status, *service);
+                print_service(explainer, *service);
         }
         if (!gap[0])
                 printf("No rule matches process %d, so numatune leaves it alone.\n", subjects->pid);
@@ -221,21 +196,25 @@ static void print_subjects(const Status *status, const Subjects *subjects) {
 
 int verb_explain(Ctl *ctl) {
         _cleanup_(subjects_done) Subjects subjects = {};
+        _cleanup_(journal_done) Journal journal = {};
+        const Explainer explainer = { ctl, &journal };
         const char *name = ctl->arguments[0];
 
         if (source_examine(ctl, STATUS_FULL) < 0)
                 return EXIT_FAILURE;
-        if (find_subjects(ctl->status, ESCAPE(name), &subjects) < 0)
+        if (subjects_find(ctl->status, ESCAPE(name), &subjects) < 0)
                 return log_refusal(EXIT_FAILURE, "Out of memory.");
-        if (subjects.devices.n + subjects.services.n == 0 && subjects.pid < 0)
+        if (!subjects_any(&subjects))
                 return log_refusal(EXIT_FAILURE,
-                                   "'%s' is no interrupt, device, service or process here. 'numatunectl irqs', "
-                                   "'devices' and 'services' list them.",
+                                   "This host has no interrupt, device, service or process '%s'. 'numatunectl irqs', "
+                                   "'devices' and 'services' list them, and 'history' also knows those that have gone.",
                                    name);
+        /* Without the journal, the daemon's latest moves are still there. */
+        (void) journal_open(&journal, ctl->status->root);
         if (ctl->json)
-                return print_subjects_as_json(ctl, &subjects);
+                return print_subjects_as_json(&explainer, &subjects);
 
         output_begin(ctl);
-        print_subjects(ctl->status, &subjects);
+        print_subjects(&explainer, &subjects);
         return EXIT_SUCCESS;
 }

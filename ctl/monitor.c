@@ -36,7 +36,7 @@ static int follow_placements(Ctl *ctl) {
 
         if (r < 0)
                 return r;
-        log_info("Waiting for placements; press Ctrl-C to stop.");
+        log_info("Waiting for the daemon to move something; press Ctrl-C to stop.");
         while (!ferror(stdout)) {
                 r = sd_bus_process(ctl->bus, NULL);
                 if (r == 0)
