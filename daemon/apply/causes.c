@@ -139,27 +139,36 @@ static Trigger explain_newcomer(const Follower *follower, const TrackedService *
         return trigger_of_rule(follower, workload->rule, verb);
 }
 
+/* For a service whose place has changed, although its rules have not. */
+static Trigger explain_decision(const Follower *follower, const TrackedService *before, const TrackedService *after) {
+        Cause cause = follower->plan->request.cause;
+        Trigger failover = { CAUSE_FAILOVER };
+
+        if (before->via[0] && !streq(before->via, after->via)) {
+                FORMAT(failover.phrase, "after a failover from %.80s to %.80s", before->via, after->via);
+                return failover;
+        }
+        /* This is the answer that the last trigger has waited for. */
+        if (before->undecided && before->fresh)
+                return before->trigger;
+        if (before->held_back && !after->held_back && (cause == CAUSE_DRIFT || cause == CAUSE_EVENT))
+                return trigger_with(CAUSE_EVENT, "once nothing held it back any more");
+        return trigger_of_pass(follower);
+}
+
 /* Returns whether there is a difference that explains a move. */
 static bool explain_change(const Follower *follower, const TrackedService *before, const TrackedService *after,
                            Trigger *ret) {
-        bool decided_anew = !after->undecided && after->decision != before->decision;
-        Cause cause = follower->plan->request.cause;
-
         if (after->own_keys != before->own_keys)
                 *ret = trigger_of_rule(follower, after->rule, "changed");
         else if ((after->running_since > 0) != (before->running_since > 0))
                 *ret = trigger_with(CAUSE_PROCESS, after->running_since > 0 ? "after it started" : "after it ended");
         else if (after->all_keys != before->all_keys)
                 *ret = trigger_of_pass(follower);
-        else if (decided_anew && before->via[0] && !streq(before->via, after->via)) {
-                ret->cause = CAUSE_FAILOVER;
-                FORMAT(ret->phrase, "after a failover from %.80s to %.80s", before->via, after->via);
-        } else if (!decided_anew || (before->undecided && before->fresh))
-                return false;
-        else if (before->held_back && !after->held_back && (cause == CAUSE_DRIFT || cause == CAUSE_EVENT))
-                *ret = trigger_with(CAUSE_EVENT, "once nothing held it back any more");
+        else if (after->decision != before->decision)
+                *ret = explain_decision(follower, before, after);
         else
-                *ret = trigger_of_pass(follower);
+                return false;
         return true;
 }
 
@@ -210,6 +219,9 @@ static void update_service(const Follower *follower, TrackedService *tracked, co
         rule_ref(tracked->rule);
         if (follower->begins_acting)
                 tracked->trigger = trigger_of_pass(follower);
+        /* The same rule may lead elsewhere once it has changed, and that is no failover. */
+        if (tracked->undecided && tracked->all_keys != before.all_keys)
+                tracked->via[0] = '\0';
         tracked->fresh |= follower->begins_acting || explain_change(follower, &before, tracked, &tracked->trigger);
         rule_unref(before.rule);
 }

@@ -254,11 +254,13 @@ int history_follow_registrations(History *history, const Inputs *inputs, Cause c
 
         for (size_t i = 0; i < n; i++) {
                 const Rule *rule = inputs->undo.registrations.items[i].rule;
-                KnownRegistration old = take_registration(&before, rule, &position);
+                KnownRegistration old;
 
+                assert(rule);
+                old = take_registration(&before, rule, &position);
                 /* One that no command has made comes from the state file, and an earlier daemon has told of it. */
                 items[i] = (KnownRegistration){ rule_ref(rule), old.since };
-                if (old.rule != rule && cause != CAUSE_PROCESS) {
+                if (cause != CAUSE_PROCESS && (!old.rule || (old.rule != rule && DESCRIBE_KEYS(old.rule, rule)[0]))) {
                         items[i].since = kernel_now(inputs->host.kernel);
                         r = note_new(history, inputs, &items[i], old.rule, cause);
                         error = MIN(error, r);

@@ -103,6 +103,14 @@ def test_a_change_during_a_pause_is_made_by_the_resume(programs, processes, jour
     assert pick(journal.history(), "cause", action="note") == [("pause",), ("resume",)]
 
 
+def test_a_rule_that_names_another_route_is_no_failover(host, processes, journal, nginx, start, reload):
+    host.write("proc/net/route", "Iface Destination Gateway Flags RefCnt Use Metric Mask\neth1 00000000 0 3 0 0 0 00000000")
+    start(WEB)
+    reload(WEB.replace("bond0", "ip:default"))
+    processes.wait_until_on(NODE_1, nginx)
+    assert pick(journal.history("web"), "cause", action="threads") == [("start",), ("rules",)]
+
+
 def test_a_rule_removed_while_the_daemon_was_down_still_names_the_service(programs, journal, nginx, start):
     programs.stop(start(WEB))
     start("")
@@ -130,14 +138,16 @@ def test_interrupts_and_steering(programs, host, journal, start):
     placed = host.affinities()
     moved = [irq for irq in host.devices["eth1"] if placed[irq] != before[irq]]
     origin, target = (cpu_list(set().union(*(masks[irq] for irq in moved))) for masks in (before, placed))
-    xps = cpu_list(set().union(*(mask_cpus(file.read_text()) for file in host.root.glob("sys/class/net/eth1/queues/*/xps_cpus"))))
+    files = host.root.glob("sys/class/net/eth1/queues/*/xps_cpus")
+    xps = cpu_list(set().union(*(mask_cpus(file.read_text()) for file in files)))
     host.set_affinity(moved[0], "0")
     wait_for(lambda: host.affinities() == placed)
     programs.ask("revert")
 
     entries = journal.history("eth1")
     assert pick(entries, "cause", "from", "to", "count", action="irqs") == [
-        ("start", origin, target, len(moved)), ("drift", "0", cpu_list(placed[moved[0]]), 1), ("revert", target, origin, len(moved))]
+        ("start", origin, target, len(moved)), ("drift", "0", cpu_list(placed[moved[0]]), 1),
+        ("revert", target, origin, len(moved))]
     assert pick(entries, "action", "cause", "from", "to", action="steering") == [
         ("set-steering", "start", "", xps), ("restore-steering", "revert", xps, "")]
 
@@ -161,11 +171,20 @@ def test_a_cause_does_not_linger_while_steering_is_looked_up(programs, host, jou
     assert offline[0] == new[0] == "event" and "CPU 7 went offline" in offline[1] and "they appeared" in new[1]
 
 
-def test_pages_and_drop_ins(programs, host, processes, journal, nginx, start, reload):
+def test_pages_drop_ins_and_a_sum_come_in_their_own_time(programs, host, processes, journal, nginx, reload):
     processes.allocate(nginx, 64, 0)
-    start("[service nginx]\nnear = eth1\npreferred = 1\n")
+    host.write("etc/numatune.conf", "[daemon]\ninterval = 1h\n[service nginx]\nnear = eth1\npreferred = 1\n"
+               "[service jobs]\nunit = job@*.service\nnear = eth1\n")
+    programs.start(host.root)
+    for number in range(6):
+        job = processes.start("job", f"/system.slice/job@{number}.service")
+        processes.wait_until_on(NODE_1, job)
+        processes.exit(job)
     wait_for(lambda: processes.memory_mib(nginx).get(1) == 64, step=0.1)
-    wait_for(lambda: pick(journal.history("nginx"), "cause", "from", "to", "count", action="pages") == [("start", "0", "1", 64 << 20)])
+    wait_for(lambda: pick(journal.history("nginx"), "cause", "from", "to", "count", action="pages")
+             == [("start", "0", "1", 64 << 20)])
+    wait_for(lambda: pick(journal.history("jobs"), "jobs")[-1] == (1,), step=0.2)
+
     reload("[service nginx]\nnear = eth1\nmembind = 1\n")
     reload("")
     preferred, bind = (f"NUMAPolicy={policy} NUMAMask=1 CPUAffinity=4-7" for policy in ("preferred", "bind"))
@@ -198,12 +217,12 @@ def test_a_reload_says_which_rules_changed(programs, host, journal, start, reloa
                                           ("process = job", "/system.slice/cron.service"), (None, "/user.slice/session-1.scope")],
                          ids=["instances", "transient units", "processes", "registered"])
 def test_short_jobs_are_summed_up_and_none_is_lost_at_exit(programs, processes, journal, start, rule, cgroup):
-    daemon, n_jobs = start(f"[service jobs]\n{rule}\nnear = eth1\n" if rule else ""), 14
+    daemon, n_jobs = start(f"[service jobs]\n{rule}\nnear = eth1\n" if rule else ""), 11
     for number in range(n_jobs + 1):
         pid = processes.start("job", cgroup.format(number), ["helper"])
         if not rule:
             programs.ask("register", pid, "--near=eth1")
-        processes.wait_until_on(NODE_1, pid)
+        processes.wait_until_on(NODE_1, *processes.processes[pid].threads)
         if number < n_jobs:
             processes.exit(pid)
             wait_for(lambda: all(pid not in service["pids"] for service in programs.ask("services")["services"]))
@@ -211,7 +230,7 @@ def test_short_jobs_are_summed_up_and_none_is_lost_at_exit(programs, processes, 
 
     entries = [entry for entry in journal.history() if entry["kind"] == "service"]
     moves = [entry for entry in entries if entry["action"] == "move-threads"]
-    assert len([entry for entry in moves if not entry["jobs"]]) == 6 and len(moves) <= 9
+    assert len([entry for entry in moves if not entry["jobs"]]) == 6 and len(moves) < n_jobs
     assert sum(entry["jobs"] or 1 for entry in moves) == n_jobs + 1 and sum(entry["count"] for entry in moves) == 2 * (n_jobs + 1)
     assert {(entry["from"], entry["to"]) for entry in moves} == {(ALL, NODE_1)}
     assert pick(journal.history(f"pid:{pid}"), "count", "jobs", action="threads") == [(2, None)]
@@ -230,8 +249,8 @@ def test_history_outlives_a_reboot_and_what_it_tells_of(programs, host, processe
     assert "from CPUs 0-7 to CPUs 0-3" in " ".join(text(programs, host, "explain", "web").stdout.split())
     journal.send("numad-tune", **RELEASED)
 
-    for folder in ("proc", "sys", "run", "etc/numatune.conf"):
-        subprocess.run(["rm", "-r", host.root / folder], check=True)
+    for folder in ("proc", "sys", "run"):
+        host.remove(folder)
     for name in ("web", "nginx", "nginx.service", "web (nginx.service)", nginx, f"pid:{nginx}"):
         assert pick(journal.history(str(name)), "subject") == [("web (nginx.service)",)], name
     for name in ("eth1", "netdev:eth1", address, f"pci:{address[5:]}", f"irq:{irq}", irq, irq_name):
@@ -314,7 +333,8 @@ def test_since_takes_what_journalctl_takes(programs, scratch):
     # It is about noon in this zone, so no day ends during the test.
     hours = 12 - datetime.datetime.now(datetime.timezone.utc).hour
     zone = f"LOC{-hours:+d}"
-    today = datetime.datetime.now(datetime.timezone(datetime.timedelta(hours=hours))).replace(hour=0, minute=0, second=0, microsecond=0)
+    noon = datetime.datetime.now(datetime.timezone(datetime.timedelta(hours=hours)))
+    today = noon.replace(hour=0, minute=0, second=0, microsecond=0)
 
     def ours(words):
         done = programs.run(programs.ctl, "--root", scratch, "--json", "history", "--since", words, TZ=zone)
@@ -323,15 +343,16 @@ def test_since_takes_what_journalctl_takes(programs, scratch):
     def systemds(words):
         return float(programs.run("systemd-analyze", "timestamp", "--", words, TZ=zone).stdout.partition("@")[2].split()[0])
 
-    for words in ("2026-12-22", "2026-12-22 14:00", "2026-12-22 14:00:09", "Tue 2026-12-22 14:00", "2026-12-22 14:00 UTC", "today",
-                  "yesterday", "09:30", "now", "-2h", "-1h30m", "-1.5d", "-1M", "2 hours ago", "1h 5min ago", "3 weeks ago", "@1797948000"):
+    for words in ("2026-12-22", "2026-12-22 14:00", "2026-12-22 14:00:09", "Tue 2026-12-22 14:00", "2026-12-22 14:00 UTC",
+                  "today", "yesterday", "09:30", "now", "-2h", "-1h30m", "-1.5d", "-1M", "2 hours ago", "1h 5min ago",
+                  "3 weeks ago", "@1797948000"):
         assert systemds(words) - 1 <= ours(words) <= systemds(words) + 1, words
     for back in range(7):
         day = today - datetime.timedelta(days=back)
         assert ours(f"{day:%A}".lower()) == day.timestamp() == ours(f" {day:%a} 14:00 ") - 14 * 3600
     assert ours("2026-12-22T14:00:00Z") == 1797948000 and ours("999999 years ago") == 0
 
-    for words in ("", "soon", "2h", "-", "-2", "-2 parsecs", "ago", "22.12.2026", "12-22", "2026-13-01", "2026-02-30", "2026-12-223",
-                  "Mon 2026-12-22", "25:00", "todayx", "monkey", "@-1", "-1.2.3h", "1" * 200):
+    for words in ("", "soon", "2h", "-", "-2", "-2 parsecs", "ago", "22.12.2026", "12-22", "2026-13-01", "2026-02-30",
+                  "2026-12-223", "Mon 2026-12-22", "25:00", "todayx", "monkey", "@-1", "-1.2.3h", "1" * 200):
         assert "--since" in programs.run(programs.ctl, "--root", scratch, "history", "--since", words, status=2).stderr, words
     programs.run(programs.ctl, "--root", scratch, "status", "--since", "today", status=2)

@@ -5,7 +5,8 @@ import json
 from support.guest import ALL, FAST, NODE
 
 RULES = FAST + "[service nginx]\nnear = bond0\n"
-FORGED = "MESSAGE_ID=5c1f3a0e9b7d4e2a8f6b0d4c7e19a352\nMESSAGE=nginx: forged\nNUMATUNE_SERVICE=nginx\nSYSLOG_IDENTIFIER=numad-tune\n"
+FORGED = ("MESSAGE_ID=5c1f3a0e9b7d4e2a8f6b0d4c7e19a352\nMESSAGE=nginx: forged\nNUMATUNE_SERVICE=nginx\n"
+          "SYSLOG_IDENTIFIER=numad-tune\n")
 NOBODY = "setpriv --reuid=nobody --regid=nogroup --clear-groups"
 
 
