@@ -16,6 +16,7 @@ typedef struct Inputs Inputs;
 
 typedef struct Ctl {
         const char *config, *root;
+        
         bool json, no_pager;
         /* Each of these belongs to one or two verbs. */
         bool strict, persist;
@@ -40,6 +41,7 @@ int verb_topology(Ctl *ctl);
 int verb_explain(Ctl *ctl);
 /* `number` is what follows "cpu:". */
 int explain_cpu(Ctl *ctl, const char *number);
+int verb_history(Ctl *ctl);
 int verb_verify(Ctl *ctl);
 int verb_check(Ctl *ctl);
 int verb_metrics(Ctl *ctl);

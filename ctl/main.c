@@ -26,7 +26,8 @@ static const Verb verbs[] = {
         { "topology", "", "nodes, caches, cores and devices as a tree", verb_topology, 0, 0 },
         { "explain", "IRQ|DEVICE|SERVICE|PID", "where it is, and why", verb_explain, 1, 1 },
         { "explain", "cpu:N", "what may run on a CPU, and who put it there", verb_explain, 1, 1 },
-        { "verify", "", "audit the host; exits 1 on a fault", verb_verify, 0, 0 },
+        { "history", "[NAME] [--since TIME]", "what was moved, from where to where, and why", verb_history, 0, 1, "S" },
+{ "verify", "", "audit the host; exits 1 on a fault", verb_verify, 0, 0 },
         { "metrics", "", "statistics for Prometheus", verb_metrics, 0, 0 },
         { "top", "", "a live view", verb_top, 0, 0 },
         { "Prepare (these change nothing):" },
@@ -132,6 +133,7 @@ static int parse_options(Ctl *ctl, int argc, char *argv[], const Verb *verb) {
                         return log_refusal(EXIT_USAGE, "--with takes one file, and can be given only once.");
                 ctl->config = option == 'c' ? optarg : ctl->config;
                 ctl->root = option == 'r' ? optarg : ctl->root;
+                ctl->since = option == 'S' ? optarg : ctl->since;
                 ctl->json |= option == 'j';
                 ctl->no_pager |= option == 'P';
                 ctl->strict |= option == 's';
@@ -151,7 +153,7 @@ static int dispatch(Ctl *ctl, int argc, char *argv[]) {
         if (status >= 0)
                 return status;
         if (ctl->n_arguments == 0)
-                return verb_status(ctl);
+                return ctl->since ? log_refusal(EXIT_USAGE, "Only 'history' takes --since.") : verb_status(ctl);
         verb = find_verb(streq(ctl->arguments[0], "help") ? "status" : ctl->arguments[0]);
         if (!verb)
                 return EXIT_USAGE;
@@ -172,6 +174,8 @@ static int dispatch(Ctl *ctl, int argc, char *argv[]) {
                 return status;
         if (ctl->n_arguments < verb->least || ctl->n_arguments > verb->most)
                 return log_refusal(EXIT_USAGE, "Usage: numatunectl %s %s", verb->name, verb->arguments);
+        if (ctl->since && verb->run != verb_history)
+                return log_refusal(EXIT_USAGE, "Only 'history' takes --since.");
         return verb->run(ctl);
 }
 

@@ -1,7 +1,7 @@
 executable('numatunectl',
            ['audit.c', 'client.c', 'control.c', 'explain.c', 'format.c', 'json-output.c', 'lists.c', 'main.c',
             'metrics.c', 'monitor.c', 'offline.c', 'output.c', 'run.c', 'screen.c', 'snapshot.c',
-            'check.c', 'check-strict.c', 'cpu-threads.c', 'cpu-users.c', 'explain-cpu.c', 'plan.c', 'plan-changes.c',
+            'history.c', 'journal.c', 'subjects.c', 'timestamp.c', 'check.c', 'check-strict.c', 'cpu-threads.c', 'cpu-users.c', 'explain-cpu.c', 'plan.c', 'plan-changes.c',
             'snapshot-facts.c', 'snapshot-workloads.c', 'source.c', 'status.c', 'suggest.c', 'table.c', 'top.c', 'topology.c', 'verify.c'],
            dependencies: [layer['status'], dependency('smartcols'), dependency('ncursesw'), dependency('libarchive')],
            install: true)

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "apply/history.h"
 #include "authority.h"
 #include "base/log.h"
 #include "kernel/files.h"
@@ -72,16 +73,19 @@ void authority_update(Authority *authority, Inputs *inputs) {
                 [MODE_HALTED] = "Leaving interrupts alone until irqbalance.service starts again.",
         };
         Mode before = authority->mode, mode = find_mode(authority, inputs);
-        /* Some tools restart irqbalance.service for every container. */
-        bool routine = (mode == MODE_HALTED && before != MODE_NO_DAEMON) ||
-                       (mode == MODE_ACTING && (before == MODE_NO_DAEMON || before == MODE_HALTED));
+        /* Some tools restart irqbalance.service for every container. A pause and its end are logged as commands. */
+        bool routine =
+                ((mode == MODE_HALTED || mode == MODE_PAUSED) && before != MODE_NO_DAEMON) ||
+                (mode == MODE_ACTING && (before == MODE_NO_DAEMON || before == MODE_HALTED || before == MODE_PAUSED));
 
         authority->mode = mode;
         if (mode == before)
                 return;
         inputs_mark(inputs, STALE_PLAN);
-        if (authority->lock_error >= 0 && !authority->options.revert)
-                log_full(routine ? LOG_DEBUG : LOG_NOTICE, 0, NULL, "%s", notices[mode]);
+        if (authority->lock_error >= 0 && !authority->options.revert && !routine)
+                history_note(&(Placement){ .cause = before == MODE_NO_DAEMON ? CAUSE_START : CAUSE_RULES,
+                                           .level = LOG_NOTICE },
+                             "%s", notices[mode]);
 }
 
 Writes authority_writes(const Authority *authority, bool irqs_once) {

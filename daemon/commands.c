@@ -3,6 +3,7 @@
 
 #include "base/bus-names.h"
 #include "base/log.h"
+#include "command-history.h"
 #include "commands.h"
 #include "inputs/names.h"
 
@@ -26,7 +27,8 @@ static int reload(Inputs *inputs, sd_bus_error *error) {
 
         FOREACH(message, inputs->refused_rules.messages)
                 log_error("%s", *message);
-        log_error("The running rules are kept.");
+        history_note(&(Placement){ .action = ACTION_RELOAD, .cause = CAUSE_RULES, .level = LOG_ERR },
+                     "The rule files have a mistake, so the running rules are kept.");
         append_lines(text, sizeof(text), &inputs->refused_rules.messages, "%s\n");
         return fail(error, BUS_ERROR_BAD_RULES, "%sThe running rules are kept.", text);
 }
@@ -157,11 +159,16 @@ static int run(Reconciler *reconciler, const Command *command, sd_bus_error *err
 }
 
 int command_run(Reconciler *reconciler, const Command *command, PassRequest *ret, sd_bus_error *error) {
+        bool was_paused = reconciler->inputs.undo.paused;
         int r = run(reconciler, command, error);
 
         if (r >= 0)
+                command_record(&reconciler->history, &reconciler->inputs, command, was_paused);
+        if (r >= 0)
                 authority_update(&reconciler->authority, &reconciler->inputs);
-        *ret = (PassRequest){ .cause = CAUSE_RULES, .by_command = true, .irqs_once = r >= 0 && command->oneshot };
+        *ret = (PassRequest){ .cause = r >= 0 ? command_cause(command) : CAUSE_DRIFT,
+                              .by_command = true,
+                              .irqs_once = r >= 0 && command->oneshot };
         return r;
 }
 

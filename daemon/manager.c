@@ -147,6 +147,7 @@ static void check_progress(void *userdata) {
 static void carry_on(Manager *manager) {
         const Reconciler *reconciler = &manager->reconciler;
         const usec_t alarms[] = { reconciler->plan.due, workers_deadline(&reconciler->workers),
+                                  history_deadline(&reconciler->history),
                                   manager->pass_error < 0 ? now() + RETRY_AFTER : 0 };
 
         announce_placements(manager);
@@ -191,7 +192,7 @@ static void run_pass(void *userdata, const PassRequest *request) {
 
 static int on_jobs(sd_event_source *source, int fd, uint32_t events, void *userdata) {
         Manager *manager = userdata;
-        int r = job_queue_collect(manager->reconciler.workers.context.queue);
+        int r = reconciler_collect_jobs(&manager->reconciler);
 
         if (r < 0)
                 note_pass_error(manager, r);
@@ -216,7 +217,7 @@ static void on_stale(void *userdata, Stale stale, const char *device) {
         PassRequest request = { stale, CAUSE_EVENT, .since = now() };
 
         if (stale == STALE_IRQBALANCE || stale == STALE_AFFINITIES)
-                request.cause = stale == STALE_IRQBALANCE ? CAUSE_RULES : CAUSE_DRIFT;
+                request.cause = stale == STALE_IRQBALANCE ? CAUSE_IRQBALANCE : CAUSE_DRIFT;
         if (device)
                 plan_memory_note_event(&manager->reconciler.memory, isempty(device) ? NULL : device, request.since);
         scheduler_request(&manager->scheduler, &request);

@@ -30,11 +30,11 @@ layers = [
         ['inputs', [],
          ['inputs.c', 'inspect.c', 'names.c']],
         ['plan', [cc.find_library('m')],
-         ['balance.c', 'bounds.c', 'commit.c', 'cpus.c', 'domain.c', 'drop-in-pace.c', 'drop-ins.c', 'explain.c',
+         ['balance.c', 'bounds.c', 'cause.c', 'commit.c', 'cpus.c', 'domain.c', 'drop-in-pace.c', 'drop-ins.c', 'explain.c',
           'guards.c', 'hands-off.c', 'holds.c', 'irqs.c', 'load.c', 'memory.c', 'memory-guards.c', 'pages.c', 'plan.c', 'policy.c', 'services.c',
           'spread.c', 'steering.c', 'threads.c']],
         ['apply', [],
-         ['apply.c', 'drop-ins.c', 'history.c', 'irqs.c', 'leftovers.c', 'steering.c', 'steering-files.c', 'systemd.c', 'threads.c']],
+         ['apply.c', 'causes.c', 'drop-in-history.c', 'placement.c', 'rule-changes.c', 'steering-history.c', 'streams.c', 'thread-history.c', 'drop-ins.c', 'history.c', 'irqs.c', 'leftovers.c', 'steering.c', 'steering-files.c', 'systemd.c', 'threads.c']],
         ['jobs', [dependency('threads')],
          ['memory-reader.c', 'page-mover.c', 'query-runner.c', 'queue.c', 'reversion-writer.c', 'script-runner.c', 'steering-writer.c',
           'unit-reader.c', 'workers.c']],
@@ -62,7 +62,8 @@ foreach entry: layers
 endforeach
 
 manager = declare_dependency(
-        link_with: static_library('manager', ['authority.c', 'commands.c', 'manager.c', 'reconciler.c', 'scheduler.c'],
+        link_with: static_library('manager', ['authority.c', 'commands.c', 'manager.c', 'reconciler.c', 'scheduler.c',
+                                              'command-history.c'],
                                   dependencies: layer['bus']),
         dependencies: layer['bus'])
 

@@ -65,6 +65,7 @@ void reconciler_done(Reconciler *reconciler) {
         authority_done(&reconciler->authority);
         workers_done(&reconciler->workers);
         shortfalls_done(&reconciler->revert.shortfalls);
+        history_flush(&reconciler->history, &reconciler->inputs);
         history_done(&reconciler->history);
         drop_plan(reconciler);
         plan_memory_done(&reconciler->rehearsal);
@@ -158,7 +159,7 @@ static int refresh(Pass *pass) {
 #define memory_in_use(reconciler) ((reconciler)->rehearsal.rehearsal ? &(reconciler)->rehearsal : &(reconciler)->memory)
 
 static int make_plan(Reconciler *reconciler, const PlanRequest *request) {
-        bool rehearses = authority_is_watching(&reconciler->authority) && request->cause != CAUSE_REVERT;
+        bool rehearses = authority_is_watching(&reconciler->authority) && !request->reverts;
         int r = 0;
 
         drop_plan(reconciler);
@@ -169,8 +170,7 @@ static int make_plan(Reconciler *reconciler, const PlanRequest *request) {
         if (r < 0)
                 return r;
 
-        r = (request->writes & WRITES_IRQS) && request->cause != CAUSE_REVERT ? apply_probe_irqs(&reconciler->inputs)
-                                                                              : 0;
+        r = (request->writes & WRITES_IRQS) && !request->reverts ? apply_probe_irqs(&reconciler->inputs) : 0;
         if (r < 0)
                 return r;
         r = plan_memory_observe(memory_in_use(reconciler), &reconciler->inputs);
@@ -206,7 +206,7 @@ static int run_round(Pass *pass, const PlanRequest *request) {
                 .inputs = &reconciler->inputs,
                 .plan = &reconciler->plan,
                 .history = &reconciler->history,
-                .shortfalls = request->cause == CAUSE_REVERT ? &reconciler->revert.shortfalls : NULL,
+                .shortfalls = request->reverts ? &reconciler->revert.shortfalls : NULL,
                 .thorough = pass->refreshed & STALE_FOR_SETTINGS,
         };
         PlanMemory *memory;
@@ -261,7 +261,8 @@ static void end_revert(Reconciler *reconciler) {
         reconciler->revert.active = false;
         reconciler->workers.steering_writer.shortfalls = NULL;
         FOREACH(message, shortfalls->messages)
-                log_warning("The revert is not exact: %s.", *message);
+                history_note(&(Placement){ .cause = CAUSE_REVERT, .level = LOG_WARNING },
+                             "The revert is not exact: %s.", *message);
 }
 
 static int advance_revert(Pass *pass) {
@@ -272,7 +273,8 @@ static int advance_revert(Pass *pass) {
         int r;
 
         r = run_rounds(pass,
-                       (PlanRequest){ WRITES_IRQS | WRITES_THREADS | WRITES_DROP_INS, CAUSE_REVERT, revert->by_name });
+                       
+                       (PlanRequest){ WRITES_IRQS | WRITES_THREADS | WRITES_DROP_INS, CAUSE_REVERT, .reverts = true, .by_name = revert->by_name });
         if (r < 0)
                 return r;
         if (r > 0 && ++revert->n_rounds < REVERT_ROUNDS_MAX)
@@ -305,6 +307,8 @@ void reconciler_begin_revert(Reconciler *reconciler, bool by_name) {
         if (!revert->active)
                 shortfalls_done(&revert->shortfalls);
         revert->by_name = by_name && (!revert->active || revert->by_name);
+        if (!by_name)
+history_note(&(Placement){ .cause = CAUSE_REVERT }, "Reverting: everything goes back to where it was.");
         revert->active = true;
         revert->since = kernel_now(reconciler->inputs.host.kernel);
         revert->n_rounds = 0;
@@ -399,6 +403,7 @@ int reconciler_pass(Reconciler *reconciler, const PassRequest *request, bool pid
                 inputs_mark(inputs, STALE_MEASUREMENTS | STALE_PLAN);
 
         r = run_pass(&pass);
+        (void) history_tend(&reconciler->history, inputs);
         if (r < 0)
                 drop_plan(reconciler);
         if (reconciler->authority.lock >= 0 && (inputs->undo.dirty || reconciler->store_error < 0 ||
@@ -412,6 +417,15 @@ int reconciler_pass(Reconciler *reconciler, const PassRequest *request, bool pid
                                          ? (PassRequest){ 0, pass.request.cause, pass.request.since,
                                                           .irqs_once = pass.request.irqs_once }
                                          : PASS_REQUEST(0, CAUSE_DRIFT);
+        return r;
+}
+
+int reconciler_collect_jobs(Reconciler *reconciler) {
+        int r = job_queue_collect(reconciler->workers.context.queue);
+
+        /* A job that has found nothing new is followed by no pass, and the next must not inherit this one's cause. */
+        if (r >= 0 && !reconciler_is_busy(reconciler))
+                reconciler->unfinished.cause = CAUSE_DRIFT;
         return r;
 }
 
@@ -432,13 +446,13 @@ bool reconciler_is_busy(const Reconciler *reconciler) {
 
 int reconciler_remove_drop_ins(Reconciler *reconciler) {
         PassOutcome outcome = {};
-        Pass pass = { reconciler, PASS_REQUEST(0, CAUSE_RULES), .outcome = &outcome };
+        Pass pass = { reconciler, PASS_REQUEST(0, CAUSE_STOP), .outcome = &outcome };
         int r;
 
         r = refresh_once(&pass);
         if (r < 0)
                 return r;
-        r = run_round(&pass, &(PlanRequest){ WRITES_DROP_INS, CAUSE_RULES, .transient = true });
+        r = run_round(&pass, &(PlanRequest){ WRITES_DROP_INS, CAUSE_STOP, .transient = true });
         drop_plan(reconciler);
         return outcome.drop_ins_changed ? 1 : MIN(r, 0);
 }

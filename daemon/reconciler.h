@@ -53,6 +53,8 @@ void reconciler_done(Reconciler *reconciler);
 /* `pid1_is_current` says that PID 1 has read every change to the drop-ins. The outcome is good also after a
  * failure, and the next pass reads again what this one could not. */
 int reconciler_pass(Reconciler *reconciler, const PassRequest *request, bool pid1_is_current, PassOutcome *ret);
+/* Takes in the jobs that have ended. */
+int reconciler_collect_jobs(Reconciler *reconciler);
 /* Whether the next pass would have work to do that no event will announce. */
 bool reconciler_wants_pass(const Reconciler *reconciler, bool pid1_is_current);
 /* Whether what the last command set off has yet to take full effect. A revert has `active` for that. */

@@ -109,10 +109,61 @@ they have a mistake. SIGTERM and SIGINT stop the daemon.
 
 # LOG
 
-One line tells of each decision about a device or a service. In the journal it has
-MESSAGE_ID=5c1f3a0e9b7d4e2a8f6b0d4c7e19a352 and the fields NUMATUNE_DEVICE or
-NUMATUNE_SERVICE, NUMATUNE_CAUSE, NUMATUNE_CPUS and NUMATUNE_MOVES. Setting
-NUMATUNE_DEBUG in the environment adds debug messages.
+Each change to a device or a service is one entry in the journal, with
+MESSAGE_ID=5c1f3a0e9b7d4e2a8f6b0d4c7e19a352. Notes have
+MESSAGE_ID=b3e86d1c47a9405f9c52e0a7d8146f3b. They tell of reloads, registrations,
+pauses, reverts, rules that cannot apply, and the takeover from irqbalance.
+*numatunectl history* shows both, and *journalctl -u* _UNIT_ shows those about a unit.
+
+NUMATUNE_DEVICE and NUMATUNE_DEVICE_ID, or NUMATUNE_SERVICE and NUMATUNE_RULE
+	What it is about. NUMATUNE_NAMES adds its interfaces, interrupts and processes.
+
+NUMATUNE_ACTION
+	move-irqs, move-threads, move-pages, set-steering or write-drop-in;
+	restore-irqs, restore-threads, restore-steering or remove-drop-in. For a note,
+	hold-back, register, unregister, reload, request or note.
+
+NUMATUNE_FROM, NUMATUNE_TO
+	CPUs; for pages, nodes; for a drop-in, its settings. NUMATUNE_CPUS has the CPUs
+	that were given, and NUMATUNE_MOVES the single interrupts or steering settings.
+
+NUMATUNE_COUNT, NUMATUNE_JOBS, NUMATUNE_TIME_USEC
+	The interrupts, threads, bytes or settings; the short jobs in a sum; and when it
+	happened.
+
+NUMATUNE_CAUSE is one of these:
+
+[[ start, stop
+:[ The daemon started, or stopped.
+|  rules
+:  The rules were reloaded.
+|  register, unregister
+:  A rule was registered, or dropped.
+|  pause, resume, revert, trial
+:  The verb of that name.
+|  irqbalance
+:  Its settings or its command, or the takeover from it.
+|  failover
+:  The same rule now leads to another device.
+|  process
+:  A process or thread started, ended or left its service.
+|  event
+:  Any other change to the host, such as a new queue or an offline CPU.
+|  drift
+:  Another program had changed it.
+|  load
+:  Busy interrupts were parted, or spilled.
+|  starving
+:  A service began or ceased to starve.
+
+Short jobs are summed up. The first five that start under a rule are logged at once.
+A later one is logged when it has run for 30 s, and is only counted if it ends
+sooner. The sums come after 10 s, then less and less often, at least every ten minutes,
+and when the daemon stops. A daemon that is killed loses those that it has not
+logged. After ten minutes without a job, the count starts over. New threads of a
+service that is in place are only counted, too.
+
+Setting NUMATUNE_DEBUG in the environment adds debug messages.
 
 # FILES
 

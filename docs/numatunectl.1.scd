@@ -42,7 +42,7 @@ may use them.
 
 *explain* _IRQ_|_DEVICE_|_SERVICE_|_PID_
 	Where it is, which rule or default put it there, what was ruled out, and its
-	recent moves. A number that is both an interrupt and a matched process shows
+	last ten moves. A number that is both an interrupt and a matched process shows
 	both; write irq:_N_ or pid:_N_ for one.
 
 *explain cpu:*_N_
@@ -51,6 +51,21 @@ may use them.
 	names it, services under rules, processes that somebody has pinned, other
 	processes, and kernel threads. Long lists are summed up; *--json* has them whole.
 	It reads every thread of the host, so do not run it in a loop.
+
+*history* [_NAME_] [--since _TIME_]
+	What was moved, from where to where, and why, with the reloads, registrations
+	and pauses in between. It reads the journal, so it reaches back across restarts
+	and reboots. _NAME_ is anything that *explain* takes, or a unit, and may be long
+	gone. It shows the last 1,000 entries, or with *--since* the last 100,000.
+
+	_TIME_ is local unless it ends in UTC: 2026-12-22, "2026-12-22 14:00", 14:00,
+	today, yesterday, tuesday (the last one, or today), -2h, "2 hours ago", or
+	@_SECONDS_.
+
+	Only root and the group systemd-journal may read the journal. Others get the
+	running daemon's last 256 moves, and so does a host without a journal. With
+	*--root*, the journal in _DIR_ is read. The exit status is 1 if there is nothing
+	that the caller may read, or if neither the host nor the journal knows _NAME_.
 
 *verify*
 	An audit that changes nothing; see FINDINGS. It exits 1 if there is a fault.
@@ -270,6 +285,11 @@ Three verbs have fields of their own.
 	and _other_kernel_threads_ list groups, each with a _name_, its _cpus_, a _reason_, and its
 	_irqs_, _queues_ or _tids_. _placed_by_ is rule, numatune (by default), kernel, cpuset,
 	other, nobody, or unknown while no daemon acts.
+
+The verb *history* prints _history_, _journal_ (persistent, volatile, denied or absent),
+_since_usec_ and _truncated_. Each entry, there and in *explain*, has _time_usec_, _boot_id_,
+_kind_ (device, service or host), _subject_, _rule_, _units_, _action_, _cause_, _from_, _to_,
+_count_, _jobs_, _message_ and _detail_. They are the fields under LOG in *numad-tune*(8).
 
 # METRICS
 

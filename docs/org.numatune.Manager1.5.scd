@@ -63,8 +63,8 @@ org.numatune.Error.BadRules, NoSuchRule, NoSuchName or Failed.
 	Drops it.
 
 *Placed*(t time_usec, s kind, s subject, s cause, s message)
-	The signal for each decision. The kind is device or service. The cause is
-	start, event, rules, drift, load or revert.
+	The signal for each decision. The kind is device or service. The causes
+	are listed under LOG in *numad-tune*(8).
 
 *Version* (s)
 	Of the daemon.

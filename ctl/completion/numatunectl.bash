@@ -7,7 +7,7 @@ _numatunectl() {
         for ((i = 1; i < COMP_CWORD; i++)); do
                 case ${COMP_WORDS[i]} in
                 --root | --config) source+=("${COMP_WORDS[i]}" "${COMP_WORDS[++i]}") ;;
-                --with) ((++i)) ;;
+                --with | --since) ((++i)) ;;
                 -*) ;;
                 *) verb=${verb:-${COMP_WORDS[i]}} ;;
                 esac
@@ -16,6 +16,8 @@ _numatunectl() {
         case $previous:$verb:$word in
         --root:*) mapfile -t COMPREPLY < <(compgen -d -- "$word") && return ;;
         --config:* | --with:* | snapshot:*) mapfile -t COMPREPLY < <(compgen -f -- "$word") && return ;;
+        --since:*) choices=$(printf '%s\n' today yesterday {mon,tues,wednes,thurs,fri,satur,sun}day) ;;
+        *:history:-*) choices=$(printf '%s\n' --{since,root,json,no-pager}) ;;
         --:run:*) mapfile -t COMPREPLY < <(compgen -c -- "$word") && return ;;
         *:run:-* | *:register:-*)
                 choices=$(printf '%s\n' --{near,cpunodebind,physcpubind,membind,preferred,preferred-many} \
@@ -27,12 +29,12 @@ _numatunectl() {
         *:plan:-*) choices=$(printf '%s\n' --{with,config,root,json,no-pager}) ;;
         *:-*) choices=$(printf '%s\n' --{config,root,json,no-pager,help,version}) ;;
         --near:* | irqs:*) choices=$("$1" "${source[@]}" names devices 2>/dev/null) ;;
-        explain:* | revert:*) choices=$("$1" "${source[@]}" names 2>/dev/null) ;;
+        explain:* | history:* | revert:*) choices=$("$1" "${source[@]}" names 2>/dev/null) ;;
         resume:*) choices=$("$1" "${source[@]}" names reverted 2>/dev/null) ;;
         unregister:*) choices=$("$1" "${source[@]}" names registered 2>/dev/null) ;;
         register:*) choices=$(systemctl list-units --type=service --plain --no-legend 2>/dev/null | cut -d' ' -f1) ;;
         *::*)
-                choices=$(printf '%s\n' status devices irqs services topology explain verify metrics top check \
+                choices=$(printf '%s\n' status devices irqs services topology explain history verify metrics top check \
                         plan suggest snapshot monitor reload pause resume revert register unregister run)
                 ;;
         esac

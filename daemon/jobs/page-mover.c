@@ -38,13 +38,13 @@ static void tell(const JobContext *context, const MoveJob *job, const PageMoveRe
         const Workload *workload = workloads_find(&context->inputs->workloads, job->serial);
         const WorkloadMemory *memory = memory_of_workload(context->memory, job->serial);
 
-        if (!workload || !memory || result->error == -ECANCELED)
+        if (!workload || !memory)
                 return;
-        if (result->error < 0 && memory->pages.error >= 0)
+        if (result->error < 0 && result->error != -ECANCELED && memory->pages.error >= 0)
                 log_warning_errno(result->error, "%s: its pages could not all be moved", WORKLOAD_TITLE(workload));
-        else if (result->moved_bytes >= PAGES_WORTH_MOVING)
-                log_info("%s: moved %s of its memory to node %s.", WORKLOAD_TITLE(workload),
-                         FORMAT_BYTES(result->moved_bytes), SET_LIST(job->transfer.nodes));
+        if (result->moved_bytes >= PAGES_WORTH_MOVING)
+                (void) history_add_pages(context->history, context->inputs, workload, result->moved_bytes,
+                                         job->transfer.sources, job->transfer.nodes);
 }
 
 static void conclude(PageMover *mover, int error) {

@@ -42,7 +42,7 @@ int steering_writer_follow(SteeringWriter *writer, const Plan *plan) {
         int r;
 
         /* A revert's batch goes on beside the plans that show the paused host. */
-        if (current && ((SteeringJob *) current)->batch.cause != CAUSE_REVERT &&
+        if (current && !((SteeringJob *) current)->batch.reverts &&
             (plan_reverts(plan) || !(plan->request.writes & WRITES_IRQS)))
                 current->cancelled = true;
         if (current || !writer->wanted || !(plan->writes & WRITES_IRQS))

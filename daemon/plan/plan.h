@@ -7,17 +7,8 @@
  * way. Nobody edits a plan. It points into its inputs, and is good until a refresh reports a difference. */
 #pragma once
 
+#include "plan/cause.h"
 #include "plan/memory.h"
-
-typedef enum Cause {
-        CAUSE_START,
-        CAUSE_EVENT,
-        CAUSE_RULES,
-        CAUSE_DRIFT,
-        CAUSE_LOAD,
-        CAUSE_REVERT,
-        N_CAUSES,
-} Cause;
 
 /* The kinds of setting that a plan may write. For the others, it only says what it would do. */
 typedef enum Writes {
@@ -30,10 +21,11 @@ typedef enum Writes {
 
 typedef struct PlanRequest {
         Writes writes;
-        Cause cause;  /* Of the moves that have none of their own. CAUSE_REVERT restores everything. */
-        bool by_name; /* CAUSE_REVERT restores only what `revert NAME` has just named. Such a plan is not committed. */
+        Cause cause;  /* Of the moves that have none of their own. */
         bool new_sample; /* The load has not been weighed before, and so counts toward "it has lasted". */
         bool transient;  /* Nobody will be there afterwards to keep a drop-in current. */
+        bool reverts;    /* It restores everything, and places nothing. */
+bool by_name; /* It restores only what `revert NAME` has just named, and is not committed. */
 } PlanRequest;
 
 typedef enum IrqReason {
@@ -231,7 +223,7 @@ void plan_commit_pages_started(PlanMemory *memory, const PageMove *move);
 void plan_commit_pages_ended(PlanMemory *memory, uint64_t serial, const PageMoveResult *result, usec_t time);
 
 static inline bool plan_reverts(const Plan *plan) {
-        return plan->request.cause == CAUSE_REVERT;
+        return plan->request.reverts;
 }
 
 /* Whether the plan restores the originals of something with this reversion, which may be NULL. */
@@ -265,4 +257,3 @@ static inline bool service_is_held_back(const ServicePlan *service) {
 bool service_is_unreported(const ServicePlan *service, const PlanMemory *memory, unsigned n_moved);
 void plan_explain_irq(const Plan *plan, const Inputs *inputs, const PlanMemory *memory, const DevicePlan *device,
                       const Irq *irq, Reason *ret);
-const char *cause_name(Cause cause);

@@ -104,7 +104,7 @@ static int build_counters(const Builder *builder) {
                 .repair_last_usec = history->repair_last,
                 .repair_total_usec = history->repair_total,
         };
-        for (Cause cause = 0; cause < N_CAUSES; cause++) {
+        for (Cause cause = 0; cause < N_IRQ_CAUSES; cause++) {
                 StatusCount draft = { cause_name(cause), history->irq_moves[cause] };
                 int r = list_append(&counters->irq_moves, &status_count_type, &draft);
 
@@ -122,6 +122,9 @@ StatusPlacement status_draft_placement(const Placement *placement) {
                 .cause = cause_name(placement->cause),
                 .message = placement->message,
                 .detail = placement->detail,
+                .action = action_name(placement->action),
+                .from = placement->from,
+                .to = placement->to,
         };
 }
 

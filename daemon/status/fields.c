@@ -295,6 +295,9 @@ static const Field placement_fields[] = {
         { VALUE(cause) },
         { VALUE(message) },
         { VALUE(detail) },
+        { VALUE(action), NULLABLE },
+        { VALUE(from), NULLABLE },
+        { VALUE(to), NULLABLE },
 };
 const RecordType status_placement_type = TYPE(placement_fields);
 #undef RECORD

@@ -208,6 +208,7 @@ typedef struct StatusPlacement {
         usec_t time_usec; /* of the wall clock */
         SubjectKind kind;
         const char *subject, *cause, *message, *detail;
+        const char *action, *from, *to; /* or NULL */
 } StatusPlacement;
 
 /* What `revert NAME` has taken out of numatune's hands, whether or not it is there at the moment. */
