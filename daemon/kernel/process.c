@@ -65,6 +65,21 @@ int thread_read(const Kernel *kernel, pid_t pid, pid_t tid, ProcessStat *ret) {
         return r == FACT_FOUND ? fact_from_result(process_stat_parse(text, ret)) : r;
 }
 
+int thread_read_schedstat(const Kernel *kernel, pid_t pid, pid_t tid, Schedstat *ret) {
+        char text[128], *rest = text;
+        uint64_t ran, waited;
+        int r = kernel_read_value(kernel, text, sizeof(text), "proc/%d/task/%d/schedstat", pid, tid);
+
+        if (r != FACT_FOUND)
+                return r;
+        if (parse_unsigned(strsep(&rest, " "), UINT64_MAX, &ran) < 0 ||
+            parse_unsigned(strsep(&rest, " ") ?: "", UINT64_MAX, &waited) < 0)
+                return FACT_ABSENT;
+        /* Both are in nanoseconds. */
+        *ret = (Schedstat){ ran / 1000, waited / 1000 };
+        return FACT_FOUND;
+}
+
 static void parse_cgroup(char *text, char ret[static PATH_MAX]) {
         text_format(ret, PATH_MAX, "/");
         LINE_FOREACH(line, text) {

@@ -30,6 +30,12 @@ typedef struct Footprint {
         uint64_t locked;   /* or pinned */
 } Footprint;
 
+/* What /proc/PID/task/TID/schedstat says. */
+typedef struct Schedstat {
+        usec_t ran;
+        usec_t waited; /* on a run queue; a wait counts once it has ended */
+} Schedstat;
+
 /* Takes the text of /proc/PID/status. */
 void footprint_add(Footprint *sum, const char *status);
 
@@ -38,6 +44,7 @@ int process_stat_parse(const char *text, ProcessStat *ret);
 /* The readers return FACT_*, and a process that has gone is absent. */
 int process_read(const Kernel *kernel, pid_t pid, ProcessStat *ret) _must_check_;
 int thread_read(const Kernel *kernel, pid_t pid, pid_t tid, ProcessStat *ret) _must_check_;
+int thread_read_schedstat(const Kernel *kernel, pid_t pid, pid_t tid, Schedstat *ret) _must_check_;
 /* Its path in the unified hierarchy, or else in systemd's; "/" where there is neither. */
 int process_read_cgroup(const Kernel *kernel, pid_t pid, char ret[static PATH_MAX]) _must_check_;
 int thread_read_cgroup(const Kernel *kernel, pid_t pid, pid_t tid, char ret[static PATH_MAX]) _must_check_;

@@ -44,7 +44,7 @@ int cgroup_read_cpu_time(const Kernel *kernel, const char *cgroup, usec_t *ret) 
         return r;
 }
 
-int cgroup_read_pressure(const Kernel *kernel, const char *cgroup, double *ret) {
+int cgroup_read_pressure(const Kernel *kernel, const char *cgroup, CpuPressure *ret) {
         char text[256];
         const char *value;
         int r = kernel_read_value(kernel, text, sizeof(text), "sys/fs/cgroup%s/cpu.pressure", cgroup);
@@ -54,7 +54,22 @@ int cgroup_read_pressure(const Kernel *kernel, const char *cgroup, double *ret) 
         value = startswith(text, "some avg10=");
         if (!value)
                 return FACT_ABSENT;
-        *ret = strtod(value, NULL) / 100;
+        *ret = (CpuPressure){ text_value(text, "total="), strtod(value, NULL) / 100 };
+        return FACT_FOUND;
+}
+
+int cgroup_read_throttled_time(const Kernel *kernel, const char *cgroup, usec_t *ret) {
+        char path[PATH_MAX], text[1024];
+        usec_t sum = 0;
+
+        for (FORMAT(path, "%s", cgroup); strchr(path, '/'); *strrchr(path, '/') = '\0') {
+                int r = kernel_read_value(kernel, text, sizeof(text), "sys/fs/cgroup%s/cpu.stat", path);
+
+                if (r < 0)
+                        return r;
+                sum += text_value(text, "throttled_usec ");
+        }
+        *ret = sum;
         return FACT_FOUND;
 }
 

@@ -4,13 +4,20 @@
 
 #include "kernel/files.h"
 
+/* The time in which some of a cgroup's threads waited for a CPU. */
+typedef struct CpuPressure {
+        usec_t total;
+        double recent_share; /* Of about the last ten seconds. */
+} CpuPressure;
+
 /* Returns 1 if the threads of a process in it may be in different cgroups. */
 int cgroup_read_threaded(const Kernel *kernel, const char *cgroup) _must_check_;
 /* Whether any user's manager runs a unit of this name. */
 int cgroup_find_user_unit(const Kernel *kernel, const char *unit) _must_check_;
 int cgroup_read_cpu_time(const Kernel *kernel, const char *cgroup, usec_t *ret) _must_check_;
-/* The share of the last ten seconds in which some of its threads waited for a CPU. */
-int cgroup_read_pressure(const Kernel *kernel, const char *cgroup, double *ret) _must_check_;
+int cgroup_read_pressure(const Kernel *kernel, const char *cgroup, CpuPressure *ret) _must_check_;
+/* For how long quotas have held it and the cgroups above it back, added up over them and their CPUs. */
+int cgroup_read_throttled_time(const Kernel *kernel, const char *cgroup, usec_t *ret) _must_check_;
 
 /* Steps through the units that PID 1 keeps the cgroup in, slices first. `*length` starts at 0, and
  * becomes the length of the unit's own path. */

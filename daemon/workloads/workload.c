@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "workloads/workload.h"
 #include "kernel/files.h"
-#include "workloads/cgroup.h"
 #include "workloads/match.h"
 
 /* CPU time comes in ticks, which say too little about a shorter time. */
@@ -13,6 +12,7 @@ Workload *workload_free(Workload *workload) {
         target_done(&workload->target);
         settings_done(&workload->settings);
         memory_usage_done(&workload->usage);
+        cpu_meter_reset(&workload->meter);
         vector_done(&workload->processes);
         rule_unref(workload->rule);
         free(workload->key);
@@ -28,6 +28,20 @@ Workload *thread_workload(const Process *process, const Thread *thread) {
                 if (rule_matches_thread(process->workloads.items[i]->rule, thread->name))
                         return process->workloads.items[i];
         return NULL;
+}
+
+Set workload_given_cpus(const Workload *workload) {
+        const PackedSet *last = NULL;
+        Set cpus = {};
+
+        FOREACH(process, workload->processes)
+                FOREACH(thread, (*process)->threads)
+                        if (thread->owner == MASK_OURS && !packed_equal(last, thread->affinity) &&
+                            thread_workload(*process, thread) == workload) {
+                                last = thread->affinity;
+                                cpus = set_or(cpus, unpack(last));
+                        }
+        return cpus;
 }
 
 int workload_resolve(Workload *workload, Host *host, const DeviceMatches *matches) {
@@ -48,72 +62,18 @@ int workload_resolve(Workload *workload, Host *host, const DeviceMatches *matche
         return changed;
 }
 
-static int read_process_time(const Workload *workload, const Kernel *kernel, uint64_t *ret) {
-        uint64_t usec = 0;
-        int r = workload->whole ? cgroup_read_cpu_time(kernel, workload->cgroup, ret) : FACT_ABSENT;
+static int measure_cpu_use(Workload *workload, const Kernel *kernel, usec_t interval, CpuLedger *ledger) {
+        /* A slow pass comes here late, and with the pass's own time the next sample would seem small. */
+        usec_t time = kernel_now(kernel);
+        CpuTimes gained;
+        int r = cpu_meter_measure(&workload->meter, workload, kernel, time, interval, &gained);
 
-        if (r != FACT_ABSENT)
-                return r;
-
-        FOREACH(process, workload->processes) {
-                ProcessStat stat;
-
-                r = process_read(kernel, (*process)->pid, &stat);
-                if (r < 0)
-                        return r;
-                if (r == FACT_FOUND)
-                        usec += stat.cpu_ticks * USEC_PER_TICK;
-        }
-        *ret = usec;
-        return 0;
-}
-
-static int read_thread_time(const Workload *workload, const Kernel *kernel, uint64_t *ret) {
-        uint64_t usec = 0;
-
-        FOREACH(process, workload->processes)
-                FOREACH(thread, (*process)->threads) {
-                        ProcessStat stat;
-                        int r = rule_matches_thread(workload->rule, thread->name)
-                                        ? thread_read(kernel, (*process)->pid, thread->tid, &stat)
-                                        : FACT_ABSENT;
-
-                        if (r < 0)
-                                return r;
-                        if (r == FACT_FOUND)
-                                usec += stat.cpu_ticks * USEC_PER_TICK;
-                }
-        *ret = usec;
-        return 0;
-}
-
-static int measure_cpu_use(Workload *workload, const Kernel *kernel) {
-        uint64_t process_time = 0, cpu_time = workload->cpu_time;
-        usec_t time;
-        int r;
-
-        r = read_process_time(workload, kernel, &process_time);
         if (r < 0)
                 return r;
-        /* Single threads are read only if their processes have run at all. */
-        if (!workload->rule->match.threads)
-                cpu_time = process_time;
-        else if (workload->measured_at == 0 || process_time != workload->process_cpu_time) {
-                r = read_thread_time(workload, kernel, &cpu_time);
-                if (r < 0)
-                        return r;
-        }
-
-        /* A slow pass comes here late, and with the pass's own time the next sample would seem small. */
-        time = kernel_now(kernel);
-        /* The sum falls when a process leaves. */
-        if (workload->measured_at > 0)
-                workload->cpu_use = cpu_time >= workload->cpu_time ? (double) (cpu_time - workload->cpu_time) /
-                                                                             (double) (time - workload->measured_at)
-                                                                   : MAX(workload->cpu_use, 0);
-        workload->cpu_time = cpu_time;
-        workload->process_cpu_time = process_time;
+        if (workload->measured_at > 0 && workload->meter.knows_use)
+                workload->cpu_use = (double) gained.used / (double) (time - workload->measured_at);
         workload->measured_at = time;
+        cpu_ledger_add(ledger, workload->rule, &gained);
         return 0;
 }
 
@@ -130,7 +90,7 @@ static int measure_footprint(Workload *workload, const Kernel *kernel) {
         return 0;
 }
 
-int workload_measure(Workload *workload, const Kernel *kernel) {
+int workload_measure(Workload *workload, const Kernel *kernel, usec_t interval, CpuLedger *ledger) {
         int r;
 
         if (workload->processes.n == 0 ||
@@ -139,20 +99,17 @@ int workload_measure(Workload *workload, const Kernel *kernel) {
 
         workload->has_memory_totals =
                 workload->whole && kernel_exists(kernel, "sys/fs/cgroup%s/memory.numa_stat", workload->cgroup);
-        workload->pressure = -1;
-        r = workload->whole ? cgroup_read_pressure(kernel, workload->cgroup, &workload->pressure) : 0;
-        if (r < 0)
-                return r;
         r = measure_footprint(workload, kernel);
         if (r < 0)
                 return r;
-        return measure_cpu_use(workload, kernel);
+        return measure_cpu_use(workload, kernel, interval, ledger);
 }
 
 void workload_forget_measurements(Workload *workload) {
         memory_usage_done(&workload->usage);
         workload->usage_read_at = workload->measured_at = 0;
-        workload->cpu_use = workload->pressure = -1;
+        workload->cpu_use = -1;
+        cpu_meter_reset(&workload->meter);
         workload->blocked_by = 0;
 }
 

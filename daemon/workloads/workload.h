@@ -6,6 +6,7 @@
 #pragma once
 
 #include "host/target.h"
+#include "workloads/cpu-ledger.h"
 #include "workloads/memory-usage.h"
 #include "workloads/processes.h"
 #include "workloads/unit-table.h"
@@ -31,9 +32,8 @@ struct Workload {
         const Unit *unit_facts;
 
         usec_t measured_at;
-        uint64_t cpu_time, process_cpu_time; /* In microseconds. They differ under `threads`. */
-        double cpu_use;                      /* In CPUs. It is negative until it is measured. */
-        double pressure;                     /* It is negative where it is unknown. */
+        double cpu_use; /* In CPUs. It is negative until it is measured. */
+        CpuMeter meter;
         Footprint footprint;
 
         bool has_memory_totals; /* The kernel keeps them for its cgroup. */
@@ -48,9 +48,13 @@ DEFINE_CLEANUP(Workload *, workload_free)
 /* The workload that decides about a thread: the last of its process's that matches it. */
 Workload *thread_workload(const Process *process, const Thread *thread);
 
+/* Those that numatune has put its threads on. There are none if it has moved no thread. */
+Set workload_given_cpus(const Workload *workload);
+
 /* Returns 1 if where it should go has changed. */
 int workload_resolve(Workload *workload, Host *host, const DeviceMatches *matches);
-int workload_measure(Workload *workload, const Kernel *kernel);
+/* Adds its CPU times to the ledger. `interval` is the usual time between two calls. */
+int workload_measure(Workload *workload, const Kernel *kernel, usec_t interval, CpuLedger *ledger);
 void workload_forget_measurements(Workload *workload);
 
 /* UINT64_MAX if the memory of these processes has not been read. */
