@@ -2,22 +2,27 @@
 #include "audit.h"
 #include "base/text.h"
 #include "kernel/process.h"
+#include "status/survey.h"
 #include "workloads/cpuset.h"
 
-#define FOREIGN_SHARE_NOTICED 0.03
 #define HUGE_PAGES_EVEN 0.9
+#define CONTAINER_ID_LENGTH 64
+#define CONTAINER_ID_SHOWN 12
 
 typedef struct Auditor {
         const Kernel *kernel;
         const Status *status;
         StatusFindings *findings;
         VECTOR(const StatusIrq *) sending; /* the interrupts of queues that send, by device */
+        Strings cgroups, named; /* the containers' cgroups that were looked at, and the containers that have a hint */
 } Auditor;
 
-#define add_warning(auditor, ...) findings_add((auditor)->findings, SEVERITY_WARNING, __VA_ARGS__)
+#define add_hint(auditor, ...) findings_add((auditor)->findings, SEVERITY_HINT, __VA_ARGS__)
 
 static void auditor_done(Auditor *auditor) {
         vector_done(&auditor->sending);
+        strings_done(&auditor->cgroups);
+        strings_done(&auditor->named);
 }
 
 static int compare_by_device(const void *a, const void *b) {
@@ -56,9 +61,9 @@ static int audit_xps(const Auditor *auditor, const StatusDevice *device, const c
         }
         if (set_empty(mapped) || set_within(serving, agreeing))
                 return 0;
-        return add_warning(auditor, "xps-mismatch", link, "Set 'xps = yes' in a [device] rule.",
-                           "%s: CPUs %.100s send on queues whose interrupts are elsewhere", link,
-                           SET_LIST(set_minus(serving, agreeing)));
+        return add_hint(auditor, "xps-mismatch", link, "Set 'xps = yes' in a [device] rule.",
+                        "%s: packets sent from CPU%s %.100s go to queues whose interrupts are on other CPUs", link,
+                        plural(set_count(set_minus(serving, agreeing))), SET_LIST(set_minus(serving, agreeing)));
 }
 
 static int audit_nic(const Auditor *auditor, const StatusDevice *device) {
@@ -66,16 +71,17 @@ static int audit_nic(const Auditor *auditor, const StatusDevice *device) {
         int r;
 
         if (streq(device->code, "no-node") && auditor->status->nodes.n > 1) {
-                r = add_warning(auditor, "no-node", device->name,
-                                "Update the firmware, or set 'node =' in a [device] rule.",
-                                "%s: firmware gives no node for it", device->name);
+                r = add_hint(auditor, "no-node", device->name,
+                             "Update the firmware, or set 'node =' in a [device] rule.",
+                             "%s: the firmware does not say which node it is on", device->name);
                 if (r < 0)
                         return r;
         }
         if (device->queues > device->cores) {
-                FORMAT(advice, "Consider 'ethtool -L %s combined %u'.", device->name, device->cores);
-                r = add_warning(auditor, "too-many-queues", device->name, advice, "%s: %u queues share %u local core%s",
-                                device->name, device->queues, device->cores, plural(device->cores));
+                FORMAT(advice, "If it is busy, try one queue for each core: 'ethtool -L %s combined %u'.", device->name,
+                       device->cores);
+                r = add_hint(auditor, "too-many-queues", device->name, advice, "%s: %u queues share %u local core%s",
+                             device->name, device->queues, device->cores, plural(device->cores));
                 if (r < 0)
                         return r;
         }
@@ -97,24 +103,6 @@ static int audit_nics(Auditor *auditor) {
         return 0;
 }
 
-static int audit_allocations(const Auditor *auditor) {
-        FOREACH(node, auditor->status->nodes) {
-                char subject[32];
-                int r;
-
-                if (node->foreign_share <= FOREIGN_SHARE_NOTICED)
-                        continue;
-                FORMAT(subject, "node %d", node->node);
-                r = add_warning(auditor, "node-full", subject,
-                                "Move work to another node, or interleave its largest consumer.",
-                                "%s: %.0f%% of the allocations meant for it went to other nodes", subject,
-                                node->foreign_share * 100);
-                if (r < 0)
-                        return r;
-        }
-        return 0;
-}
-
 static int audit_huge_pages(const Auditor *auditor) {
         uint64_t least = UINT64_MAX, most = 0;
 
@@ -125,9 +113,10 @@ static int audit_huge_pages(const Auditor *auditor) {
                 }
         if ((double) least >= (double) most * HUGE_PAGES_EVEN)
                 return 0;
-        return add_warning(auditor, "uneven-hugepages", "nodes",
-                           "Even them out in /sys/devices/system/node/node*/hugepages.",
-                           "nodes have between %s and %s of huge pages", FORMAT_BYTES(least), FORMAT_BYTES(most));
+        return add_hint(auditor, "uneven-hugepages", "nodes",
+                        "Unless that is meant, even them out in /sys/devices/system/node/node*/hugepages.",
+                        "one node has %s of huge pages, and another has %s", FORMAT_BYTES(most),
+                        least > 0 ? FORMAT_BYTES(least) : "none");
 }
 
 static bool is_container(const char *cgroup) {
@@ -140,7 +129,31 @@ static bool is_container(const char *cgroup) {
         return false;
 }
 
-static int audit_container(const Auditor *auditor, const char *cgroup) {
+/* Its engine knows it by the id or the name in its cgroup's path. The last part of that may be a mere "container" or
+ * "emulator", or a unit of the container's own. */
+static char *name_container(const char *cgroup, char *buffer, size_t size) {
+        char path[PATH_MAX];
+
+        for (const char *id = cgroup; *id; id += MAX(strspn(id, HEX_DIGITS), (size_t) 1))
+                if (strspn(id, HEX_DIGITS) == CONTAINER_ID_LENGTH)
+                        return text_format(buffer, size, "%.*s", CONTAINER_ID_SHOWN, id);
+
+        WORD_FOREACH(part, FORMAT(path, "%s", cgroup), "/") {
+                const char *name = startswith(part, "lxc.payload.") ?: startswith(part, "machine-");
+
+                if (!name && (!endswith(part, ".scope") || streq(part, "init.scope")))
+                        continue;
+                if (endswith(part, ".scope"))
+                        *strrchr(part, '.') = '\0';
+                /* This is how systemd writes a dash. */
+                _cleanup_free_ char *plain = text_replace(name ?: part, "\\x2d", "-");
+                return text_format(buffer, size, "%s", plain ?: part);
+        }
+        return text_format(buffer, size, "%s", cgroup);
+}
+
+static int audit_container(Auditor *auditor, const char *cgroup, const ProcessStat *process) {
+        char name[PATH_MAX];
         Confinement confinement = {};
         int n_nodes = 0, r = confinement_refresh(&confinement, auditor->kernel, cgroup);
         Set cpus = unpack(confinement.cpuset.cpus), nodes = {};
@@ -157,54 +170,52 @@ static int audit_container(const Auditor *auditor, const char *cgroup) {
         }
         if (set_count(nodes) >= n_nodes)
                 return 0;
-        return add_warning(auditor, "container-memory", cgroup,
-                           "Give it a matching cpuset.mems (--cpuset-mems, or the kubelet's memory manager).",
-                           "%s: its CPUs are pinned to node %.60s, but its memory is not", last_component(cgroup),
-                           SET_LIST(nodes));
+        if (strings_contain(&auditor->named, name_container(cgroup, name, sizeof(name))))
+                return 0;
+        r = strings_add(&auditor->named, name);
+        if (r < 0)
+                return r;
+        return add_hint(auditor, "container-memory", name,
+                        "Give it a matching cpuset.mems (--cpuset-mems, or the kubelet's memory manager).",
+                        "container %s (%s, PID %d): its CPUs are pinned to node%s %.60s, but its memory is not", name,
+                        process->name, process->id, plural(set_count(nodes)), SET_LIST(nodes));
 }
 
-/* Our own stand-in has irqbalance's name too. */
-static bool is_rival(const Kernel *kernel, const ProcessStat *process) {
-        if (streq(process->name, "irqbalance"))
-                return !kernel_exists(kernel, "run/irqbalance/numatune-client.%d", process->id);
-        return streq(process->name, "numad");
+/* Once the daemon acts, it warns of them itself. */
+static int audit_rival(const Auditor *auditor, const ProcessStat *process) {
+        const char *name = process_as_rival(auditor->kernel, process);
+
+        if (!name || mode_has_rival(auditor->status->mode, name))
+                return 0;
+        return add_hint(auditor, "rival", name, "Disable it once numad-tune acts: the two undo each other's work.",
+                        "%s is running (PID %d)", name, process->id);
 }
 
-/* Adds the process's cgroup to `containers`, if it is one. */
-static int audit_process(const Auditor *auditor, pid_t pid, Strings *containers) {
+static int audit_process(Auditor *auditor, pid_t pid) {
         char cgroup[PATH_MAX];
         ProcessStat process;
         int r = process_read(auditor->kernel, pid, &process);
 
         if (r != FACT_FOUND || process.kernel || process.zombie)
                 return MIN(r, 0);
-        if (is_rival(auditor->kernel, &process)) {
-                r = add_warning(auditor, "rival", process.name,
-                                "Disable it once numad-tune acts: the two undo each other's work.",
-                                "%s is running (PID %d)", process.name, pid);
-                if (r < 0)
-                        return r;
-        }
+        r = audit_rival(auditor, &process);
+        if (r < 0)
+                return r;
         r = process_read_cgroup(auditor->kernel, pid, cgroup);
-        if (r != FACT_FOUND || !is_container(cgroup))
+        if (r != FACT_FOUND || !is_container(cgroup) || strings_contain(&auditor->cgroups, cgroup))
                 return MIN(r, 0);
-        return strings_add_unique(containers, cgroup);
+        r = strings_add(&auditor->cgroups, cgroup);
+        return r < 0 ? r : audit_container(auditor, cgroup, &process);
 }
 
-static int audit_processes(const Auditor *auditor) {
-        _cleanup_(strings_done) Strings containers = {};
+static int audit_processes(Auditor *auditor) {
         _cleanup_(pids_done) Pids pids = {};
         int r = processes_list(auditor->kernel, &pids);
 
         if (r < 0)
                 return r;
         FOREACH(pid, pids) {
-                r = audit_process(auditor, *pid, &containers);
-                if (r < 0)
-                        return r;
-        }
-        FOREACH(cgroup, containers) {
-                r = audit_container(auditor, *cgroup);
+                r = audit_process(auditor, *pid);
                 if (r < 0)
                         return r;
         }
@@ -221,9 +232,6 @@ int audit_host(const Status *status, StatusFindings *findings) {
         auditor.kernel = kernel;
 
         r = audit_nics(&auditor);
-        if (r < 0)
-                return r;
-        r = audit_allocations(&auditor);
         if (r < 0)
                 return r;
         r = audit_huge_pages(&auditor);

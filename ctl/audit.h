@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+/* Hints: what might be tuned on a host where nothing is wrong. Many a healthy host has some, so they are no findings.
+ */
 #pragma once
 
 #include "status/status.h"
 
-/* Adds the findings that concern the host's set-up more than numatune's work, going by a full Status and the host's
- * files. Some cost a walk over all processes, so only `verify` asks for them. */
+/* Takes a full Status. It reads every process, and may wait for the kernel's network lock. */
 int audit_host(const Status *status, StatusFindings *findings);

@@ -16,8 +16,7 @@ static bool is_evenly_spaced(const Set *cpus) {
         return true;
 }
 
-char *format_cpus(const PackedSet *set, char buffer[static FORMAT_SIZE]) {
-        Set cpus = unpack(set);
+char *format_set(Set cpus, char buffer[static FORMAT_SIZE]) {
         int first = set_first(cpus);
         char list[SET_TEXT_MAX];
 
@@ -26,6 +25,10 @@ char *format_cpus(const PackedSet *set, char buffer[static FORMAT_SIZE]) {
         if (is_evenly_spaced(&cpus))
                 return text_format(buffer, FORMAT_SIZE, "%d,%d..%d", first, set_next(&cpus, first), set_last(cpus));
         return text_format(buffer, FORMAT_SIZE, "%.*s,.. (%d)", (int) strcspn(list, ","), list, set_count(cpus));
+}
+
+char *format_cpus(const PackedSet *set, char buffer[static FORMAT_SIZE]) {
+        return format_set(unpack(set), buffer);
 }
 
 char *format_node(int node, char buffer[static FORMAT_SIZE]) {
@@ -53,6 +56,39 @@ char *format_time(usec_t time, char buffer[static FORMAT_SIZE]) {
 
         if (!localtime_r(&seconds, &local) || strftime(buffer, FORMAT_SIZE, "%b %d %H:%M:%S", &local) == 0)
                 buffer[0] = '\0';
+        return buffer;
+}
+
+char *format_policy(const StatusService *service, char buffer[static FORMAT_SIZE]) {
+        const StatusMemory *memory = &service->memory;
+        const PackedSet *nodes = memory->current_policy ? memory->current_nodes : memory->nodes;
+
+        if (!memory->current_policy && service->threads > 0 && !streq(memory->policy, "default"))
+                return text_format(buffer, FORMAT_SIZE, "-");
+        return text_format(buffer, FORMAT_SIZE, "%s%s%s", memory->current_policy ?: memory->policy,
+                           packed_empty(nodes) ? "" : ":", packed_empty(nodes) ? "" : format_cpus(nodes, SCRATCH));
+}
+
+char *format_service_state(const StatusService *service, char buffer[static FORMAT_SIZE]) {
+        return text_format(buffer, FORMAT_SIZE, "%s%s", placement_state_name(service->state),
+                           service->state != STATE_STARVING && status_service_is_starving(service) ? ", starving" : "");
+}
+
+char *format_cpu_times(const StatusService *service, char *buffer, size_t size) {
+        buffer[0] = '\0';
+        if (service->cpu_usec < 0 || (service->cpu_usec == 0 && service->threads == 0))
+                return buffer;
+        text_format(buffer, size, "ran for %.1f s", (double) service->cpu_usec / USEC_PER_SEC);
+        if (service->cpu_wait_usec >= 0)
+                text_append(buffer, size, " and waited for %.1f s", (double) service->cpu_wait_usec / USEC_PER_SEC);
+        text_append(buffer, size, " since numad-tune found it");
+        return buffer;
+}
+
+char *format_disks(const StatusDevice *device, char *buffer, size_t size) {
+        buffer[0] = '\0';
+        FOREACH(disk, device->disks)
+                text_append(buffer, size, "%s%s", buffer[0] ? ", " : "", *disk);
         return buffer;
 }
 

@@ -7,7 +7,14 @@
 #include "source.h"
 
 bool device_has_name(const StatusDevice *device, const char *name) {
-        name = ESCAPE(startswith(name, "pci:") ?: startswith(name, "netdev:") ?: name);
+        static const char *const prefixes[] = { "pci:", "netdev:", "block:", "/dev/" };
+
+        FOREACH_ARRAY(prefix, prefixes)
+                name = startswith(name, *prefix) ?: name;
+        name = ESCAPE(name);
+        FOREACH(disk, device->disks)
+                if (streq(*disk, name))
+                        return true;
         FOREACH(interface, device->interfaces)
                 if (streq(*interface, name))
                         return true;
@@ -16,7 +23,7 @@ bool device_has_name(const StatusDevice *device, const char *name) {
 }
 
 void add_device_row(Table *table, const StatusDevice *device) {
-        table_cell(table, "%s", device->name);
+        table_cell(table, "%s", DEVICE_TITLE(device));
         table_cell(table, "%s", device->driver ?: "");
         table_cell(table, "%s", format_node(device->node, SCRATCH));
         table_cell(table, "%s", device->state == STATE_MANAGED ? "" : format_cpus(device->choice.cpus, SCRATCH));
@@ -61,7 +68,7 @@ static int print_irqs(const Status *status, const StatusDevice *only) {
                 if (only && !streq(irq->device, only->id))
                         continue;
                 table_cell(&table, "%u", irq->irq);
-                table_cell(&table, "%s", device ? device->name : "");
+                table_cell(&table, "%s", device ? DEVICE_TITLE(device) : "");
                 table_cell(&table, "%s", format_cpus(irq->current, SCRATCH));
                 table_cell(&table, "%s", format_rate((double) irq->rate, SCRATCH));
                 table_state(&table, irq->state);
@@ -93,19 +100,20 @@ void add_service_row(Table *table, const StatusService *service) {
 
         table_cell(table, "%s", service->title);
         table_cell(table, "%s", format_cpus(service->choice.cpus, SCRATCH));
-        table_cell(table, "%s%s%s", memory->policy, packed_empty(memory->nodes) ? "" : ":", PACKED_LIST(memory->nodes));
+        table_cell(table, "%s", format_policy(service, SCRATCH));
         table_cell(table, "%u", service->threads);
         table_cell(table, "%s", format_share(memory->local_share, SCRATCH));
-        if (memory->moving)
+        table_cell(table, "%s", format_share(service->cpu_wait_share, SCRATCH));
+        if (memory->moving && !status_service_is_starving(service))
                 table_cell(table, "moving %s/%s", FORMAT_BYTES(memory->moved_bytes),
                            FORMAT_BYTES(memory->to_move_bytes));
         else
-                table_state(table, service->state);
+                table_toned(table, tone_of_service(service), format_service_state(service, SCRATCH));
 }
 
 int print_services(const Status *status) {
         Table table = table_new(SERVICE_HEADINGS);
-        char memory[1024];
+        char memory[1024], times[128];
 
         FOREACH(service, status->services)
                 add_service_row(&table, service);
@@ -115,6 +123,8 @@ int print_services(const Status *status) {
         FOREACH(service, status->services) {
                 printf("\n%s%s%s\n", tone_on(TONE_HEADING), service->title, tone_off());
                 print_folded(TONE_PLAIN, "  ", "%s", service->reason);
+                if (format_cpu_times(service, times, sizeof(times))[0])
+                        print_folded(TONE_PLAIN, "  CPU: ", "%s", times);
                 if (format_memory_by_node(&service->memory, memory, sizeof(memory))[0])
                         print_folded(TONE_PLAIN, "  memory: ", "%s", memory);
                 FOREACH(warning, service->warnings)
@@ -141,8 +151,11 @@ int verb_names(Ctl *ctl) {
         if (source_fetch(ctl, STATUS_BRIEF) < 0)
                 return EXIT_FAILURE;
         FOREACH(device, ctl->status->devices)
-                if (!kind || streq(kind, "devices"))
+                if (!kind || streq(kind, "devices")) {
                         puts(device->name);
+                        FOREACH(disk, device->disks)
+                                puts(*disk);
+                }
         FOREACH(service, ctl->status->services)
                 if (!kind || streq(kind, "services") || (streq(kind, "registered") && service->registered))
                         puts(service->name);

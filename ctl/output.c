@@ -8,6 +8,7 @@
 
 #define WIDTH_DEFAULT 80
 #define WIDTH_MIN 40
+#define FINDING_INDENT "         "
 
 /* While a pager runs, standard output is a pipe, and this variable says that a terminal is behind it. */
 #define PAGING "NUMATUNE_PAGING"
@@ -83,6 +84,7 @@ Tone tone_of_state(PlacementState state) {
         case STATE_REMOTE:
         case STATE_CONTESTED:
         case STATE_CONFLICT:
+        case STATE_STARVING:
                 return TONE_BAD;
         case STATE_UNRESOLVED:
         case STATE_PENDING:
@@ -139,10 +141,55 @@ void print_folded(Tone tone, const char *label, const char *format, ...) {
         printf("%s\n", indent > 0 ? "" : tone_off());
 }
 
-void print_finding(const StatusFinding *finding) {
-        bool fault = finding->severity == SEVERITY_FAULT;
+Tone tone_of_service(const StatusService *service) {
+        return status_service_is_starving(service) ? TONE_BAD : tone_of_state(service->state);
+}
 
-        print_folded(fault ? TONE_BAD : TONE_WARNING, fault ? "fault    " : "warning  ", "%s [%s]", finding->message,
-                     finding->code);
-        print_folded(TONE_PLAIN, "         ", "%s", finding->advice);
+Tone tone_of_verdict(const Status *status) {
+        Tone tone = status->summary.faults > 0 ? TONE_BAD : status->summary.pending > 0 ? TONE_WARNING : TONE_GOOD;
+
+        FOREACH(service, status->services)
+                if (service->threads > 0)
+                        tone = MAX(tone, tone_of_service(service));
+        return tone;
+}
+
+void print_finding(const StatusFinding *finding) {
+        static const Tone tones[] = {
+                [SEVERITY_WARNING] = TONE_WARNING, [SEVERITY_FAULT] = TONE_BAD, [SEVERITY_HINT] = TONE_PLAIN
+        };
+        char label[sizeof(FINDING_INDENT)];
+
+        FORMAT(label, "%s" FINDING_INDENT, severity_name(finding->severity));
+        print_folded(tones[finding->severity], label, "%s [%s]", finding->message, finding->code);
+        print_folded(TONE_PLAIN, FINDING_INDENT, "%s", finding->advice);
+}
+
+static bool are_of_one_rule(const StatusFinding *a, const StatusFinding *b) {
+        return a->rule && streq_ptr(a->rule, b->rule);
+}
+
+static bool are_alike(const StatusFinding *a, const StatusFinding *b) {
+        return a->severity == b->severity && streq(a->code, b->code) && !streq(a->subject, b->subject);
+}
+
+/* A rule's findings stand together. */
+size_t count_earlier_alike(const StatusFindings *findings, const StatusFinding *finding, size_t limit) {
+        size_t n = 0;
+
+        for (const StatusFinding *other = finding;
+             n < limit && other > findings->items && are_of_one_rule(finding, other - 1); other--)
+                n += are_alike(finding, other - 1);
+        return n;
+}
+
+void print_later_alike(const StatusFindings *findings, const StatusFinding *finding) {
+        size_t n = 0;
+
+        for (const StatusFinding *other = finding + 1;
+             other < findings->items + findings->n && are_of_one_rule(finding, other); other++)
+                n += are_alike(finding, other);
+        if (n > 0)
+                print_folded(TONE_PLAIN, FINDING_INDENT, "The same goes for %zu more instance%s of %s.", n, plural(n),
+                             finding->rule);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The verdict, and as much else as fits on one screen. */
 
+#include "format.h"
 #include "json-output.h"
 #include "lists.h"
 #include "source.h"
@@ -12,6 +13,7 @@
 #define NOT_SHOWN 6
 
 typedef enum FindingRank {
+        RANK_STARVING,
         RANK_FAULT,
         RANK_REMOTE_IRQ, /* the table already shows these, so they come after other faults, and once */
         RANK_WARNING,
@@ -36,15 +38,27 @@ static const char *describe_mode(const Status *status) {
         }
 }
 
-static void print_opening(const Status *status) {
-        const StatusSummary *summary = &status->summary;
-        Tone tone = summary->faults > 0 ? TONE_BAD : summary->pending > 0 ? TONE_WARNING : TONE_GOOD;
+static bool rules_have_changed(const Status *status) {
+        FOREACH(finding, status->findings)
+                if (streq(finding->code, "rules-changed"))
+                        return true;
+        return false;
+}
 
-        print_folded(tone, "", "%s", status->verdict);
+/* Returns about how many lines it has taken. */
+static int print_opening(const Status *status) {
+        const StatusSummary *summary = &status->summary;
+        bool changed = rules_have_changed(status);
+
+        print_folded(tone_of_verdict(status), "", "%s", status->verdict);
         print_folded(TONE_PLAIN, "", "%s: %zu node%s, %zu CPU%s, %u rule%s, %u kernel-managed IRQ%s.",
                      describe_mode(status), status->nodes.n, plural(status->nodes.n), status->cpus.n,
                      plural(status->cpus.n), status->rules, plural(status->rules), summary->managed,
                      plural(summary->managed));
+        if (changed)
+                print_folded(TONE_WARNING, "",
+                             "The rule files differ from the loaded rules; 'numatunectl reload' applies them.");
+        return 2 + ((int) strlen(status->verdict) > output_width()) + changed;
 }
 
 static bool is_troubled(PlacementState state) {
@@ -87,35 +101,108 @@ static int print_some_devices(const Status *status, size_t room) {
         return exit_status;
 }
 
-static int print_some_services(const Status *status) {
+/* The instances of one rule that are in one state. */
+typedef struct ServiceRow {
+        const StatusService *first;
+        size_t n;
+        Set cpus;
+        unsigned threads;
+        double local_share, wait_share; /* The worst of each. */
+        bool one_policy;
+} ServiceRow;
+
+typedef VECTOR(ServiceRow) ServiceRows;
+
+static void service_rows_done(ServiceRows *rows) {
+        vector_done(rows);
+}
+
+/* A rule's instances follow each other. */
+static ServiceRow *find_row(const ServiceRows *rows, const StatusService *service) {
+        for (size_t i = rows->n; i-- > 0 && streq(rows->items[i].first->name, service->name);) {
+                const StatusService *first = rows->items[i].first;
+
+                if (first->state == service->state &&
+                    status_service_is_starving(first) == status_service_is_starving(service))
+                        return &rows->items[i];
+        }
+        return NULL;
+}
+
+/* Each instance has its own row for as long as all of them fit. */
+static int gather_rows(const Status *status, ServiceRows *rows) {
+        FOREACH(service, status->services) {
+                ServiceRow *row = status->services.n > SERVICES_SHOWN ? find_row(rows, service) : NULL;
+                double local_share = service->memory.local_share;
+
+                if (!row) {
+                        row = vector_push(rows);
+                        if (!row)
+                                return -ENOMEM;
+                        *row = (ServiceRow){ service, .local_share = -1, .wait_share = -1, .one_policy = true };
+                }
+                row->n++;
+                row->cpus = set_or(row->cpus, unpack(service->choice.cpus));
+                row->threads += service->threads;
+                row->wait_share = MAX(row->wait_share, service->cpu_wait_share);
+                if (local_share >= 0 && (row->local_share < 0 || local_share < row->local_share))
+                        row->local_share = local_share;
+                row->one_policy &= streq(format_policy(service, SCRATCH), format_policy(row->first, SCRATCH));
+        }
+        return 0;
+}
+
+static void add_row(Table *table, const ServiceRow *row) {
+        if (row->n == 1) {
+                add_service_row(table, row->first);
+                return;
+        }
+        table_cell(table, "%s (%zu instances)", row->first->name, row->n);
+        table_cell(table, "%s", format_set(row->cpus, SCRATCH));
+        table_cell(table, "%s", row->one_policy ? format_policy(row->first, SCRATCH) : "mixed");
+        table_cell(table, "%u", row->threads);
+        table_cell(table, "%s", format_share(row->local_share, SCRATCH));
+        table_cell(table, "%s", format_share(row->wait_share, SCRATCH));
+        table_toned(table, tone_of_service(row->first), format_service_state(row->first, SCRATCH));
+}
+
+static int print_some_services(const Status *status, const ServiceRows *rows) {
+        static const Tone order[] = { TONE_BAD, TONE_WARNING, TONE_GOOD };
         Table table = table_new(SERVICE_HEADINGS);
-        size_t n_shown = 0;
+        size_t n_rows = 0, n_more = status->services.n;
         int exit_status;
 
-        for (int troubled = true; troubled >= false; troubled--)
-                FOREACH(service, status->services)
-                        if (is_troubled(service->state) == troubled && n_shown < SERVICES_SHOWN) {
-                                add_service_row(&table, service);
-                                n_shown++;
+        FOREACH_ARRAY(tone, order)
+                FOREACH(row, *rows)
+                        if (MAX(tone_of_service(row->first), TONE_GOOD) == *tone && n_rows < SERVICES_SHOWN) {
+                                add_row(&table, row);
+                                n_rows++;
+                                n_more -= row->n;
                         }
         exit_status = table_print(&table, NULL);
-        if (status->services.n > n_shown)
-                printf("%zu more: numatunectl services\n", status->services.n - n_shown);
+        if (n_more > 0)
+                printf("%zu more service%s: numatunectl services\n", n_more, plural(n_more));
         return exit_status;
 }
 
 static FindingRank rank_of(const StatusFinding *finding) {
+        if (streq(finding->code, "starving"))
+                return RANK_STARVING;
         if (streq(finding->code, "remote-irq"))
                 return RANK_REMOTE_IRQ;
+        /* The opening has said it. */
+        if (streq(finding->code, "rules-changed"))
+                return N_RANKS;
         return finding->severity == SEVERITY_FAULT ? RANK_FAULT : RANK_WARNING;
 }
 
-static size_t pick_findings(const Status *status, const StatusFinding *ret[static FINDINGS_SHOWN]) {
-        size_t n = 0, room = status->services.n > 2 ? 1 : FINDINGS_SHOWN;
+static size_t pick_findings(const Status *status, size_t room, const StatusFinding *ret[static FINDINGS_SHOWN]) {
+        size_t n = 0;
 
         for (FindingRank rank = 0; rank < N_RANKS; rank++)
                 FOREACH(finding, status->findings) {
-                        if (n == room || rank_of(finding) != rank)
+                        if (n == room || rank_of(finding) != rank ||
+                            count_earlier_alike(&status->findings, finding, 1) > 0)
                                 continue;
                         ret[n++] = finding;
                         if (rank == RANK_REMOTE_IRQ)
@@ -124,27 +211,43 @@ static size_t pick_findings(const Status *status, const StatusFinding *ret[stati
         return n;
 }
 
+static void print_some_findings(const Status *status, const StatusFinding *const findings[], size_t n_shown) {
+        const StatusSummary *summary = &status->summary;
+
+        if (status->findings.n + status->accepted.n == 0)
+                return;
+        putchar('\n');
+        for (size_t i = 0; i < n_shown; i++) {
+                print_finding(findings[i]);
+                print_later_alike(&status->findings, findings[i]);
+        }
+        printf("In all, %u fault%s and %u warning%s", summary->faults, plural(summary->faults), summary->warnings,
+               plural(summary->warnings));
+        if (status->accepted.n > 0)
+                printf(", besides %zu accepted", status->accepted.n);
+        puts(": numatunectl verify");
+}
+
 static int print_status(const Status *status) {
+        _cleanup_(service_rows_done) ServiceRows rows = {};
         const StatusFinding *findings[FINDINGS_SHOWN];
-        size_t n_shown = pick_findings(status, findings), n_more = status->findings.n - n_shown;
-        int room = SCREEN_LINES - 5, exit_status;
+        int room = SCREEN_LINES - 3, exit_status;
+        size_t n_shown;
 
-        room -= status->services.n > 0 ? 2 + (int) MIN(status->services.n, (size_t) SERVICES_SHOWN + 1) : 0;
-        room -= n_shown > 0 ? 2 + 4 * (int) n_shown : 0;
+        if (gather_rows(status, &rows) < 0)
+                return log_refusal(EXIT_FAILURE, "Out of memory.");
+        n_shown = pick_findings(status, rows.n > 2 ? 1 : FINDINGS_SHOWN, findings);
+        room -= rows.n > 0 ? 2 + (int) MIN(rows.n, (size_t) SERVICES_SHOWN + 1) : 0;
+        room -= status->findings.n + status->accepted.n > 0 ? 2 + 4 * (int) n_shown : 0;
 
-        print_opening(status);
+        room -= print_opening(status);
         putchar('\n');
         exit_status = print_some_devices(status, MAX(room, DEVICES_SHOWN_MIN));
-        if (status->services.n > 0) {
+        if (rows.n > 0) {
                 putchar('\n');
-                exit_status |= print_some_services(status);
+                exit_status |= print_some_services(status, &rows);
         }
-        if (n_shown > 0)
-                putchar('\n');
-        for (size_t i = 0; i < n_shown; i++)
-                print_finding(findings[i]);
-        if (n_more > 0)
-                printf("%zu more finding%s: numatunectl verify\n", n_more, plural(n_more));
+        print_some_findings(status, findings, n_shown);
         return exit_status;
 }
 

@@ -76,13 +76,16 @@ struct libscols_line *table_branch(Table *table, struct libscols_line *parent, c
         return table->row;
 }
 
-void table_state(Table *table, PlacementState state) {
+void table_toned(Table *table, Tone tone, const char *text) {
         static const char *const colours[] = { [TONE_GOOD] = "green", [TONE_WARNING] = "brown", [TONE_BAD] = "red" };
-        Tone tone = tone_of_state(state);
 
-        table_cell(table, "%s", placement_state_name(state));
+        table_cell(table, "%s", text);
         if (!table->failed && tone != TONE_PLAIN)
                 scols_cell_set_color(scols_line_get_cell(table->row, table->column - 1), colours[tone]);
+}
+
+void table_state(Table *table, PlacementState state) {
+        table_toned(table, tone_of_state(state), placement_state_name(state));
 }
 
 static bool switch_to_utf8(const char *locale) {

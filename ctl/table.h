@@ -16,6 +16,7 @@ typedef struct Table {
 /* Headings are apart by blanks. One that starts with ">" is aligned right, and one with "~" may be cut. */
 Table table_new(const char *headings);
 void table_cell(Table *table, const char *format, ...) _printf_(2, 3);
+void table_toned(Table *table, Tone tone, const char *text);
 void table_state(Table *table, PlacementState state);
 
 /* A table of one column, whose rows hang below each other. A NULL parent is the root. */

@@ -9,7 +9,7 @@
 #define BAR_WIDTH 8
 #define CELL_WIDTH (BAR_WIDTH + 12)
 #define DEVICE_WIDTH 18
-#define SERVICE_WIDTH 24
+#define SERVICE_WIDTH 22
 
 static Set cpus_with_remote_work(const Status *status) {
         Set cpus = {};
@@ -61,7 +61,7 @@ static void draw_state(Screen *screen, PlacementState state) {
 static void draw_device(Screen *screen, const StatusDevice *device) {
         Tone tone = tone_of_state(device->state) == TONE_BAD ? TONE_BAD : TONE_PLAIN;
 
-        screen_put_cell(screen, tone, DEVICE_WIDTH, device->name);
+        screen_put_cell(screen, tone, DEVICE_WIDTH, DEVICE_TITLE(device));
         screen_put(screen, tone, " %4s  %-15s %5u %9s %6s  ", format_node(device->node, SCRATCH),
                    format_cpus(device->choice.cpus, SCRATCH), device->irqs, format_rate(device->rate, SCRATCH),
                    format_share(device->local_share, SCRATCH));
@@ -94,17 +94,19 @@ static int draw_devices(Screen *screen, const Status *status) {
 }
 
 static void draw_services(Screen *screen, const Status *status) {
-        screen_put(screen, TONE_HEADING, "%-*s %-15s %7s %7s %6s  %s", SERVICE_WIDTH, "SERVICE", "CPUS", "THREADS",
-                   "REMOTE", "LOCAL", "STATE");
+        screen_put(screen, TONE_HEADING, "%-*s %-14s %7s %6s %5s %4s  %s", SERVICE_WIDTH, "SERVICE", "CPUS", "THREADS",
+                   "REMOTE", "LOCAL", "WAIT", "STATE");
         screen_next_row(screen);
         FOREACH(service, status->services) {
                 Tone tone = service->threads_off_node > 0 ? TONE_BAD : TONE_PLAIN;
 
                 screen_put_cell(screen, tone, SERVICE_WIDTH, service->title);
-                screen_put(screen, tone, " %-15s %7u %7u %6s  ", format_cpus(service->choice.cpus, SCRATCH),
+                screen_put(screen, tone, " %-14s %7u %6u %5s %4s  ", format_cpus(service->choice.cpus, SCRATCH),
                            service->threads, service->threads_off_node,
-                           format_share(service->memory.local_share, SCRATCH));
-                draw_state(screen, service->state);
+                           format_share(service->memory.local_share, SCRATCH),
+                           format_share(service->cpu_wait_share, SCRATCH));
+                screen_put(screen, tone_of_service(service), "%s", format_service_state(service, SCRATCH));
+                screen_next_row(screen);
         }
 }
 
@@ -114,7 +116,7 @@ static int draw(Screen *screen, const Status *status) {
         int r;
 
         screen_begin_page(screen);
-        screen_put(screen, status->summary.faults > 0 ? TONE_BAD : TONE_GOOD, "%s", status->verdict);
+        screen_put(screen, tone_of_verdict(status), "%s", status->verdict);
         screen_next_row(screen);
         screen_next_row(screen);
         FOREACH(node, status->nodes)

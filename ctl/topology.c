@@ -57,7 +57,7 @@ static void add_contents(Table *tree, Branch *parent, const Status *status, int 
                 }
         FOREACH(device, status->devices)
                 if (device->node == node && status_device_is_notable(device))
-                        table_branch(tree, parent, "%s: %s, %s, %u interrupt%s", device->name, device->id,
+                        table_branch(tree, parent, "%s: %s, %s, %u interrupt%s", DEVICE_TITLE(device), device->id,
                                      device->driver ?: device_kind_name(device->kind), device->irqs,
                                      plural(device->irqs));
 }
@@ -66,7 +66,7 @@ static void add_node(Table *tree, const Status *status, const StatusNode *node) 
         char cpus[FORMAT_SIZE + 8] = "no CPUs", memory[FORMAT_SIZE] = "no memory";
 
         if (!packed_empty(node->cpus))
-                FORMAT(cpus, "CPUs %s", format_cpus(node->cpus, SCRATCH));
+                FORMAT(cpus, "CPU%s %s", plural(set_count(unpack(node->cpus))), format_cpus(node->cpus, SCRATCH));
         if (node->has_memory)
                 FORMAT(memory, "%s of memory, %s free", FORMAT_BYTES(node->memory_bytes),
                        FORMAT_BYTES(node->free_bytes));
@@ -117,7 +117,8 @@ int verb_topology(Ctl *ctl) {
         output_begin(ctl);
         exit_status = print_tree(ctl->status);
         if (!packed_empty(ctl->status->offline_cpus))
-                print_folded(TONE_PLAIN, "offline: ", "CPUs %s", PACKED_LIST(ctl->status->offline_cpus));
+                print_folded(TONE_PLAIN, "offline: ", "CPU%s %s", plural(set_count(unpack(ctl->status->offline_cpus))),
+                             PACKED_LIST(ctl->status->offline_cpus));
         print_distances(ctl->status);
         return exit_status;
 }

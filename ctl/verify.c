@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* verify: the Status's findings, an audit of the host, and mistakes that the daemon has yet to load. */
+/* verify: the Status's findings, the warnings that are accepted, and the hints of an audit. */
 
 #include "audit.h"
 #include "json-output.h"
@@ -7,91 +7,99 @@
 #include "source.h"
 #include "status/fields.h"
 
-static bool has_message(const StatusFindings *findings, const char *message) {
-        FOREACH(finding, *findings)
-                if (streq(finding->message, message))
-                        return true;
-        return false;
-}
+/* Of findings that differ only in the instance. */
+#define ALIKE_SHOWN 3
 
-/* The daemon knows nothing of a mistake that it has not been asked to load. */
-static int audit_files(const Ctl *ctl, StatusFindings *findings) {
-        _cleanup_(strings_done) Strings mistakes = {};
-        int r;
+static int collect_hints(const Status *status, StatusFindings *hints) {
+        _cleanup_(findings_done) StatusFindings all = {};
+        int r = audit_host(status, &all);
 
-        if (ctl->status->mode == MODE_NO_DAEMON)
-                return 0;
-        r = source_list_mistakes(ctl->status, &mistakes);
         if (r < 0)
-                return r;
-        FOREACH(message, mistakes) {
-                if (strstr(*message, strerror(EACCES)) || has_message(findings, ESCAPE(*message)))
-                        continue;
-                if (findings_add(findings, SEVERITY_FAULT, "bad-rule", "rules",
-                                 "Correct it before the next reload or restart.", "%s", *message) < 0)
+                return log_error_errno(r, "Cannot audit the host");
+        FOREACH(hint, all)
+                if (!status_accepts(status, hint) && list_append(hints, &status_finding_type, hint) < 0)
                         return log_oom();
-        }
         return 0;
 }
 
-/* The Status's own findings come first. */
-static int collect_findings(const Ctl *ctl, StatusFindings *findings) {
-        int r;
-
-        FOREACH(finding, ctl->status->findings)
-                if (list_append(findings, &status_finding_type, finding) < 0)
-                        return log_oom();
-        r = audit_host(ctl->status, findings);
-        if (r < 0)
-                return log_error_errno(r, "Cannot audit the host");
-        return audit_files(ctl, findings);
-}
-
-static int print_findings_as_json(const Ctl *ctl, const StatusFindings *findings) {
-        size_t n_faults = findings_count(findings, SEVERITY_FAULT);
+static int print_as_json(const Ctl *ctl, const StatusFindings *hints) {
+        const Status *status = ctl->status;
         bool failed;
         Doc doc = doc_new(&failed), list;
 
-        doc_bool(doc, "ok", n_faults == 0);
-        doc_int(doc, "faults", (int64_t) n_faults);
-        doc_int(doc, "warnings", (int64_t) (findings->n - n_faults));
+        doc_bool(doc, "ok", status->summary.faults == 0);
+        doc_int(doc, "faults", status->summary.faults);
+        doc_int(doc, "warnings", status->summary.warnings);
         list = doc_array(doc, STATUS_KEY(findings));
-        FOREACH(finding, ctl->status->findings)
+        FOREACH(finding, status->findings)
                 doc_share_item(list, ctl, findings, finding);
-        for (size_t i = ctl->status->findings.n; i < findings->n; i++) {
+        list = doc_array(doc, STATUS_KEY(accepted));
+        FOREACH(finding, status->accepted)
+                doc_share_item(list, ctl, accepted, finding);
+        list = doc_array(doc, "hints");
+        FOREACH(hint, *hints) {
                 _cleanup_(json_object_putp) json_object *json = NULL;
 
-                failed |= record_to_json(&status_finding_type, &findings->items[i], &json) < 0;
+                failed |= record_to_json(&status_finding_type, hint, &json) < 0;
                 doc_share(list, NULL, json);
         }
         return print_doc(doc);
 }
 
-static void print_findings(const StatusFindings *findings) {
-        static const Severity order[] = { SEVERITY_FAULT, SEVERITY_WARNING };
-        size_t n_faults = findings_count(findings, SEVERITY_FAULT), n_warnings = findings->n - n_faults;
+static void print_findings(const StatusFindings *findings, Severity severity) {
+        FOREACH(finding, *findings) {
+                size_t n_earlier;
 
-        print_folded(n_faults > 0 ? TONE_BAD : TONE_GOOD, "", "%zu fault%s, %zu warning%s.", n_faults, plural(n_faults),
-                     n_warnings, plural(n_warnings));
-        FOREACH_ARRAY(severity, order)
-                FOREACH(finding, *findings)
-                        if (finding->severity == *severity) {
-                                putchar('\n');
-                                print_finding(finding);
-                        }
+                if (finding->severity != severity)
+                        continue;
+                n_earlier = count_earlier_alike(findings, finding, ALIKE_SHOWN);
+                if (n_earlier == ALIKE_SHOWN)
+                        continue;
+                putchar('\n');
+                print_finding(finding);
+                if (n_earlier == ALIKE_SHOWN - 1)
+                        print_later_alike(findings, finding);
+        }
+}
+
+static void print_accepted(const StatusFindings *accepted) {
+        if (accepted->n > 0)
+                putchar('\n');
+        FOREACH(finding, *accepted)
+                if (count_earlier_alike(accepted, finding, 1) == 0) {
+                        print_folded(TONE_PLAIN, "accepted ", "%s [%s]", finding->message, finding->code);
+                        print_later_alike(accepted, finding);
+                }
+}
+
+static void print_verification(const Status *status, const StatusFindings *hints) {
+        const StatusSummary *summary = &status->summary;
+        char uncounted[128] = "";
+
+        if (status->accepted.n > 0)
+                APPEND(uncounted, "%zu accepted warning%s", status->accepted.n, plural(status->accepted.n));
+        if (hints->n > 0)
+                APPEND(uncounted, "%s%zu hint%s", uncounted[0] ? " and " : "", hints->n, plural(hints->n));
+        print_folded(summary->faults > 0 ? TONE_BAD : TONE_GOOD, "", "%u fault%s, %u warning%s.%s%s%s", summary->faults,
+                     plural(summary->faults), summary->warnings, plural(summary->warnings),
+                     uncounted[0] ? " Not counted: " : "", uncounted, uncounted[0] ? "." : "");
+        print_findings(&status->findings, SEVERITY_FAULT);
+        print_findings(&status->findings, SEVERITY_WARNING);
+        print_accepted(&status->accepted);
+        print_findings(hints, SEVERITY_HINT);
 }
 
 int verb_verify(Ctl *ctl) {
-        _cleanup_(findings_done) StatusFindings findings = {};
+        _cleanup_(findings_done) StatusFindings hints = {};
         int exit_status;
 
-        if (source_fetch(ctl, STATUS_FULL) < 0 || collect_findings(ctl, &findings) < 0)
+        if (source_fetch(ctl, STATUS_FULL) < 0 || collect_hints(ctl->status, &hints) < 0)
                 return EXIT_FAILURE;
-        exit_status = findings_count(&findings, SEVERITY_FAULT) > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        exit_status = ctl->status->summary.faults > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
         if (ctl->json)
-                return exit_status | print_findings_as_json(ctl, &findings);
+                return exit_status | print_as_json(ctl, &hints);
 
         output_begin(ctl);
-        print_findings(&findings);
+        print_verification(ctl->status, &hints);
         return exit_status;
 }

@@ -79,7 +79,7 @@ static int add_exclusions(const Builder *builder, const Choice *choice, const Wo
                            : 0;
         if (r < 0)
                 return r;
-        return rule_out(result, &unexplained, unexplained, "narrowed", "not needed, by 'cores' or 'smt'");
+        return rule_out(result, &unexplained, unexplained, "narrowed", "left out by 'cores' or 'smt'");
 }
 
 int build_choice(const Builder *builder, const Choice *choice, const Settings *settings, const Workload *workload,

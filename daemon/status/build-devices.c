@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Devices, with what is wrong with them, and their steering. */
 
+#include "host/disks.h"
 #include "status/builder.h"
 
 static void add_to_summary(StatusSummary *summary, const IrqTotals *totals) {
@@ -28,40 +29,43 @@ static PlacementState device_state(const IrqTotals *totals) {
         return totals->spilled > 0 ? STATE_SPILLED : STATE_ALIGNED;
 }
 
-static int find_device_faults(const Builder *builder, const char *name, const IrqTotals *totals) {
+static int find_device_faults(const Builder *builder, const StatusDevice *device, const IrqTotals *totals) {
+        const char *name = device->name, *title = DEVICE_TITLE(device);
         int r;
 
         if (totals->remote > 0) {
                 r = add_fault(builder, "remote-irq", name, advice_to_act(builder),
-                              "%s: %u interrupt%s served outside its CPUs", name, totals->remote,
+                              "%s: %u interrupt%s served outside its CPUs", title, totals->remote,
                               totals->remote == 1 ? " is" : "s are");
                 if (r < 0)
                         return r;
         }
         if (totals->stuck > 0) {
                 r = add_fault(builder, "effective-remote", name,
-                              "The kernel accepted the move but has not made it; its target may be out of vectors.",
-                              "%s: %u interrupt%s still firing on a remote CPU", name, totals->stuck,
-                              plural(totals->stuck));
+                              "The new CPU may have no interrupt vector left. Use fewer queues or virtual functions on "
+                              "this node.",
+                              "%s: %u interrupt%s on the wrong CPU, although the kernel has accepted the move", title,
+                              totals->stuck, totals->stuck == 1 ? " still fires" : "s still fire");
                 if (r < 0)
                         return r;
         }
         if (totals->by_state[STATE_CONTESTED] > 0)
                 return add_fault(builder, "contested-irq", name,
                                  "Stop the program or script that does it, or set 'drift = keep' for the device.",
-                                 "%s: something else keeps changing %u of its interrupts", name,
+                                 "%s: something else keeps changing %u of its interrupts", title,
                                  totals->by_state[STATE_CONTESTED]);
         return 0;
 }
 
-static int find_crowding(const Builder *builder, const DevicePlan *device, const IrqTotals *totals) {
-        const char *name = device->device->name;
+static int find_crowding(const Builder *builder, const StatusDevice *device, const IrqTotals *totals) {
+        const char *name = device->name, *title = DEVICE_TITLE(device);
 
         if (totals->spilled > 0) {
                 int r = add_warning(builder, "spilled", name,
-                                    "They return when the load falls; 'spill = no' forbids this.",
-                                    "%s: node %d is saturated, so %u of its interrupts are on the nearest node", name,
-                                    device->node, totals->spilled);
+                                    "They return when the load falls. To keep them at home, set 'spill = no' for the "
+                                    "device.",
+                                    "%s: node %d is saturated, so %u of its interrupts %s on the nearest node", title,
+                                    device->node, totals->spilled, totals->spilled == 1 ? "is" : "are");
 
                 if (r < 0)
                         return r;
@@ -69,43 +73,46 @@ static int find_crowding(const Builder *builder, const DevicePlan *device, const
         if (totals->without_vector > 0)
                 return add_warning(
                         builder, "out-of-vectors", name, "Use fewer queues or virtual functions on this node.",
-                        "%s: its CPUs have no vectors left for %u of its interrupts", name, totals->without_vector);
+                        "%s: its CPUs have no vectors left for %u of its interrupts", title, totals->without_vector);
         return 0;
 }
 
 /* What a rule asks for and does not get. */
-static int find_unmet_wishes(const Builder *builder, const DevicePlan *device, const IrqTotals *totals) {
-        const char *name = device->device->name;
-        const Choice *choice = &device->choice;
+static int find_unmet_wishes(const Builder *builder, const StatusDevice *device, const Choice *choice,
+                             const IrqTotals *totals) {
+        const char *name = device->name, *title = DEVICE_TITLE(device);
         int r;
 
         if (streq(choice->reason.code, "no-usable-cpu") && totals->without_cpu > 0) {
-                r = add_warning(builder, "no-usable-cpu", name, "'numatunectl explain' shows what rules the CPUs out.",
-                                "%s: %s", name, choice->reason.text);
+                r = add_warning(builder, "no-usable-cpu", name,
+                                "Choose other CPUs, or free some of these: they are banned, offline, isolated or "
+                                "another rule's.",
+                                "%s: %s", title, choice->reason.text);
                 if (r < 0)
                         return r;
         }
         if (choice->shortage) {
-                r = add_warning(builder, "no-room", name, "Ask for fewer cores.", "%s: %s", name, choice->shortage);
+                r = add_warning(builder, "no-room", name, "Ask for fewer cores.", "%s: %s", title, choice->shortage);
                 if (r < 0)
                         return r;
         }
         if (device->steering)
                 return add_warning(builder, "steering-skipped", name,
-                                   "Steer it by hand, or drop the key from its rule.", "%s: %s", name,
+                                   "Set the steering by hand, or take 'xps' or 'rps' out of its rule.", "%s: %s", title,
                                    device->steering);
         return 0;
 }
 
-static int find_device_troubles(const Builder *builder, const DevicePlan *device, const IrqTotals *totals) {
-        int r = find_device_faults(builder, device->device->name, totals);
+static int find_device_troubles(const Builder *builder, const StatusDevice *device, const Choice *choice,
+                                const IrqTotals *totals) {
+        int r = find_device_faults(builder, device, totals);
 
         if (r < 0)
                 return r;
         r = find_crowding(builder, device, totals);
         if (r < 0)
                 return r;
-        return find_unmet_wishes(builder, device, totals);
+        return find_unmet_wishes(builder, device, choice, totals);
 }
 
 static StatusDevice draft_device(const Builder *builder, const DevicePlan *plan, const IrqTotals *totals,
@@ -161,7 +168,23 @@ static int add_device(const Builder *builder, const DevicePlan *plan, const IrqT
                             &result->choice);
 }
 
-static int build_device(const Builder *builder, const DevicePlan *device, const Load *counts) {
+/* A USB stick does not make a disk controller of its port. */
+static int add_disks(const Disks *disks, StatusDevice *device) {
+        if (device->kind != DEVICE_STORAGE)
+                return 0;
+        for (size_t i = disks_find(disks, device->id); i < disks->n && streq(disks->items[i].controller, device->id);
+             i++) {
+                const char *name = disks->items[i].name;
+                int r = list_append(&device->disks, &status_text_type, &name);
+
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static int build_device(const Builder *builder, const DevicePlan *device, const Load *counts, const Disks *disks) {
+        StatusDevice *result;
         IrqTotals totals = {};
         int r = build_irqs(builder, device, counts, &totals);
 
@@ -169,10 +192,14 @@ static int build_device(const Builder *builder, const DevicePlan *device, const 
                 return r;
         add_to_summary(&builder->status->summary, &totals);
 
-        r = find_device_troubles(builder, device, &totals);
+        r = add_device(builder, device, &totals);
         if (r < 0)
                 return r;
-        return add_device(builder, device, &totals);
+        result = list_last(&builder->status->devices);
+        r = add_disks(disks, result);
+        if (r < 0)
+                return r;
+        return find_device_troubles(builder, result, &device->choice, &totals);
 }
 
 static int find_unmatched_rules(const Builder *builder) {
@@ -226,6 +253,7 @@ static int compare_irqs(const void *a, const void *b) {
 int build_devices(const Builder *builder) {
         const Kernel *kernel = builder->inputs->host.kernel;
         _cleanup_(load_done) Load counts = {};
+        _cleanup_(disks_done) Disks disks = {};
         int r = find_unmatched_rules(builder);
 
         if (r < 0)
@@ -234,9 +262,12 @@ int build_devices(const Builder *builder) {
                 r = load_sample(&counts, kernel, kernel_now(kernel));
                 if (r < 0)
                         return r;
+                r = disks_read(kernel, &disks);
+                if (r < 0)
+                        return r;
         }
         FOREACH(device, builder->plan->devices) {
-                r = build_device(builder, device, &counts);
+                r = build_device(builder, device, &counts, &disks);
                 if (r < 0)
                         return r;
         }

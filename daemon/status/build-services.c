@@ -2,6 +2,7 @@
 /* Services, with their memory and their drop-ins. */
 
 #include "plan/holds.h"
+#include "plan/starvation.h"
 #include "status/builder.h"
 #include "workloads/cgroup.h"
 
@@ -26,7 +27,8 @@ static int find_unresolved(const Builder *builder, const ServicePlan *service, c
         const Reason *reason = &service->reason;
 
         if (streq(reason->code, "no-node"))
-                return add_warning(builder, reason->code, title, "Give the device's node in a [device] rule.",
+                return add_warning(builder, reason->code, title,
+                                   "Find the device's node, and set 'node =' in a [device] rule.",
                                    "%s: %s is left alone: %s", origin, title, reason->text);
         if (optional || service->workload->target.pending)
                 return 0;
@@ -35,13 +37,20 @@ static int find_unresolved(const Builder *builder, const ServicePlan *service, c
 }
 
 static int find_remote_threads(const Builder *builder, const ServicePlan *service, const char *title) {
+        char threads[64];
+
+        if (service->n_threads == 1)
+                FORMAT(threads, "its only thread");
+        else if (service->n_off_target == service->n_threads)
+                FORMAT(threads, "each of its %u threads", service->n_threads);
+        else
+                FORMAT(threads, "%u of its %u threads", service->n_off_target, service->n_threads);
+
         if (service->state == SERVICE_PENDING)
                 return add_fault(builder, "remote-thread", title, advice_to_act(builder),
-                                 "%s: %u of its %u threads can run outside its CPUs", title, service->n_off_target,
-                                 service->n_threads);
-        return add_fault(builder, "remote-thread", title, "Remove the cause, or override it with 'force'.",
-                         "%s: %u of its %u threads can run outside its CPUs: %s", title, service->n_off_target,
-                         service->n_threads, service->reason.text);
+                                 "%s: %s can run outside the rule's CPUs", title, threads);
+        return add_fault(builder, "remote-thread", title, SERVICE_ADVICE(service, service->reason.code),
+                         "%s: %s can run outside the rule's CPUs: %s", title, threads, service->reason.text);
 }
 
 /* No event tells of a user's units, so they are looked for only when a report has a fault to explain. */
@@ -72,7 +81,7 @@ static int find_state_trouble(const Builder *builder, const ServicePlan *service
         if (service->state == SERVICE_UNRESOLVED)
                 return find_unresolved(builder, service, title, optional);
         if (service->state == SERVICE_CONFLICT && service->n_off_target == 0 && service->n_threads > 0)
-                return add_fault(builder, service->reason.code, title, "Correct the rule, or remove the cause.",
+                return add_fault(builder, service->reason.code, title, SERVICE_ADVICE(service, service->reason.code),
                                  "%s: its rule cannot apply: %s", title, service->reason.text);
         if (service->n_threads == 0)
                 return rule_is_idle && !optional ? find_no_match(builder, service->workload, title, reason) : 0;
@@ -80,9 +89,8 @@ static int find_state_trouble(const Builder *builder, const ServicePlan *service
                 return find_remote_threads(builder, service, title);
         if (service->state == SERVICE_RESTART_NEEDED || service->state == SERVICE_REFUSED ||
             service->state == SERVICE_NO_ROOM)
-                return add_warning(builder, service->reason.code, title,
-                                   "'numatunectl explain' shows the rule and what was ruled out.", "%s: %s", title,
-                                   service->reason.text);
+                return add_warning(builder, service->reason.code, title, SERVICE_ADVICE(service, service->reason.code),
+                                   "%s: %s", title, service->reason.text);
         return 0;
 }
 
@@ -92,8 +100,8 @@ static int find_service_troubles(const Builder *builder, const ServicePlan *serv
         if (service->state == SERVICE_IGNORED || service->state == SERVICE_OVERRIDDEN)
                 return 0;
         FOREACH(warning, service->warnings) {
-                int r = add_warning(builder, warning->code, title, "numatune.conf(5) describes this under GUARDS.",
-                                    "%s: %s", title, warning->text);
+                int r = add_warning(builder, warning->code, title, SERVICE_ADVICE(service, warning->code), "%s: %s",
+                                    title, warning->text);
 
                 if (r < 0)
                         return r;
@@ -127,6 +135,36 @@ static int add_memory_usage(const Builder *builder, const Workload *workload, St
         return 0;
 }
 
+/* NULL unless the policy of its present processes has been read. */
+static const MemoryUsage *find_current_policy(const Builder *builder, const Workload *workload) {
+        bool known = workload->usage.n_processes > 0 && workload_usage_age(workload, builder->plan->time) != UINT64_MAX;
+
+        return known ? &workload->usage : NULL;
+}
+
+static int add_current_policy(const Builder *builder, const Workload *workload, StatusMemory *memory) {
+        const MemoryUsage *current = find_current_policy(builder, workload);
+        int r = current ? record_set_text(&memory->current_policy, memory_policy_name(current->policy)) : 0;
+
+        return r < 0 || !current ? r : packed_store(&memory->current_nodes, current->policy_nodes);
+}
+
+/* A policy says what is local only once the service runs under it. Until then, its CPUs do. */
+static double find_local_share(const Builder *builder, const ServicePlan *service, const StatusService *result) {
+        const MemoryUsage *current = find_current_policy(builder, service->workload);
+        bool in_force =
+                current ? current->policy == service->policy && packed_is(service->policy_nodes, &current->policy_nodes)
+                        : !service->policy_withheld;
+        const PackedSet *home = service->policy > POLICY_LOCAL && in_force ? service->policy_nodes : result->nodes;
+        uint64_t all = 0, local = 0;
+
+        FOREACH(usage, result->memory.by_node) {
+                all += usage->bytes;
+                local += packed_has(home, usage->node) ? usage->bytes : 0;
+        }
+        return (double) local / (double) all;
+}
+
 static int weigh_memory(const Builder *builder, const ServicePlan *service, const char *title, StatusService *result) {
         const PackedSet *home = service->policy > POLICY_LOCAL ? service->policy_nodes : result->nodes;
         StatusMemory *memory = &result->memory;
@@ -142,12 +180,14 @@ static int weigh_memory(const Builder *builder, const ServicePlan *service, cons
         if (all == 0 || !service->choice.cpus)
                 return 0;
 
-        memory->local_share = 1 - (double) remote / (double) all;
+        memory->local_share = find_local_share(builder, service, result);
         remote -= MIN(remote, on_purpose);
         if (remote < REMOTE_MEMORY_NOTICED || remote <= all / 10 || memory->moving)
                 return 0;
         return add_warning(builder, "remote-memory", title,
-                           "Private pages follow after 10 s; shared and huge ones only with a restart.",
+                           builder->daemon->mode == MODE_ACTING || builder->daemon->mode == MODE_HALTED
+                                   ? "Restart it if this lasts: shared and huge pages do not follow it by themselves."
+                                   : advice_to_act(builder),
                            "%s: %s of its %s is on other nodes", title, FORMAT_BYTES(remote), FORMAT_BYTES(all));
 }
 
@@ -157,9 +197,13 @@ static int build_memory(const Builder *builder, const ServicePlan *service, cons
 
         if (r < 0)
                 return r;
+        r = add_current_policy(builder, service->workload, &result->memory);
+        if (r < 0)
+                return r;
         /* A move that has been given up is among the service's own warnings. */
         if (error < 0 && !page_error_is_final(error)) {
-                r = add_warning(builder, "page-move-failed", title, "It is tried again later.",
+                r = add_warning(builder, "page-move-failed", title,
+                                "It is tried again later. If it keeps failing, free memory on its node or restart it.",
                                 "%s: its pages could not all be moved: %s", title, strerror(-error));
                 if (r < 0)
                         return r;
@@ -181,6 +225,8 @@ static int add_service(const Builder *builder, const ServicePlan *service, const
         const Workload *workload = service->workload;
         const PageMemory *pages = pages_of(builder, service);
         const DaemonStatus *daemon = builder->daemon;
+        const CpuMeter *meter = &workload->meter;
+        bool counts = daemon->mode != MODE_NO_DAEMON;
         char id[2 * PATH_MAX];
 
         assert(service->state < ELEMENTSOF(service_states));
@@ -202,6 +248,9 @@ static int add_service(const Builder *builder, const ServicePlan *service, const
                 .threads_pinned = service->n_pinned,
                 .threads_to_move = service->n_moves,
                 .cpu_use = workload->cpu_use,
+                .cpu_usec = counts ? (int64_t) meter->times.used : -1,
+                .cpu_wait_usec = counts && meter->times.has_waited ? (int64_t) meter->times.waited : -1,
+                .cpu_wait_share = meter->wait_share,
                 .memory.policy = memory_policy_name(service->policy),
                 .memory.nodes = service->policy_nodes,
                 .memory.local_share = -1,
@@ -219,7 +268,9 @@ static int add_lists(const Builder *builder, const ServicePlan *service, StatusS
 
         FOREACH(warning, service->warnings) {
                 StatusWarning draft = { warning->code, warning->text };
-                int r = list_append(&result->warnings, &status_warning_type, &draft);
+                int r = service_is_accepted(builder->inputs, service, warning->code)
+                                ? list_append(&result->notes, &status_warning_type, &draft)
+                                : list_append(&result->warnings, &status_warning_type, &draft);
 
                 if (r < 0)
                         return r;
@@ -238,10 +289,35 @@ static int add_lists(const Builder *builder, const ServicePlan *service, StatusS
                             topology_nodes_of_cpus(&builder->inputs->host.topology, unpack(service->choice.cpus)));
 }
 
+typedef struct Acceptance {
+        const Inputs *inputs;
+        const ServicePlan *service;
+} Acceptance;
+
+static bool is_accepted(const StatusFinding *finding, const void *userdata) {
+        const Acceptance *acceptance = userdata;
+
+        return service_is_accepted(acceptance->inputs, acceptance->service, finding->code);
+}
+
+/* The findings from `first` on are this service's. */
+static int file_findings(const Builder *builder, const ServicePlan *service, size_t first) {
+        StatusFindings *findings = &builder->status->findings;
+
+        for (size_t i = first; i < findings->n; i++) {
+                int r = record_set_text(&findings->items[i].rule, service->workload->rule->name);
+
+                if (r < 0)
+                        return r;
+        }
+        return status_set_aside(builder->status, first, is_accepted, &(Acceptance){ builder->inputs, service });
+}
+
 static int build_service(const Builder *builder, const ServicePlan *service, bool rule_is_idle) {
         const char *title = WORKLOAD_TITLE(service->workload);
         StatusService *result;
         Reason reason = service->reason;
+        size_t first_finding = builder->status->findings.n;
         int r = find_service_troubles(builder, service, title, rule_is_idle, &reason);
 
         if (r < 0)
@@ -257,7 +333,27 @@ static int build_service(const Builder *builder, const ServicePlan *service, boo
         r = add_lists(builder, service, result);
         if (r < 0)
                 return r;
-        return build_memory(builder, service, title, result);
+        if (result->state == STATE_ALIGNED && status_service_is_starving(result))
+                result->state = STATE_STARVING;
+        r = build_memory(builder, service, title, result);
+        if (r < 0)
+                return r;
+        return file_findings(builder, service, first_finding);
+}
+
+static int build_totals(const Builder *builder) {
+        if (builder->daemon->mode == MODE_NO_DAEMON)
+                return 0;
+        FOREACH(account, builder->inputs->workloads.ledger) {
+                const CpuTimes *times = &account->times;
+                StatusTotals draft = { account->name, (int64_t) times->used,
+                                       times->has_waited ? (int64_t) times->waited : -1 };
+                int r = list_append(&builder->status->service_totals, &status_totals_type, &draft);
+
+                if (r < 0)
+                        return r;
+        }
+        return 0;
 }
 
 /* A rule's workloads follow each other in the plan, from `first` on. */
@@ -292,5 +388,5 @@ int build_services(const Builder *builder) {
                 if (r < 0)
                         return r;
         }
-        return 0;
+        return build_totals(builder);
 }

@@ -12,6 +12,7 @@ typedef struct Builder {
         const Plan *plan;
         const DaemonStatus *daemon;
         Status *status;
+        const Survey *survey;
 } Builder;
 
 /* What a device's interrupts add up to. */
@@ -33,6 +34,10 @@ static inline bool builder_reads_host(const Builder *builder) {
 
 /* What to do about something that the daemon would put right if it were acting. */
 const char *advice_to_act(const Builder *builder);
+/* What to do about a warning of a service, or about the reason that holds it back. */
+#define ADVICE_SIZE 400
+const char *advice_for_service(const ServicePlan *service, const char *code, char buffer[static ADVICE_SIZE]);
+#define SERVICE_ADVICE(service, code) advice_for_service((service), (code), (char[ADVICE_SIZE]){})
 
 /* `workload` is NULL for a device. */
 int build_choice(const Builder *builder, const Choice *choice, const Settings *settings, const Workload *workload,
@@ -43,3 +48,9 @@ int build_irqs(const Builder *builder, const DevicePlan *device, const Load *cou
 int build_devices(const Builder *builder);
 int build_services(const Builder *builder);
 int build_machine(const Builder *builder);
+
+int find_rule_troubles(const Builder *builder);
+int find_daemon_troubles(const Builder *builder);
+/* These two go by what the Status already has. */
+int find_host_troubles(const Builder *builder);
+int build_verdict(const Builder *builder);

@@ -23,7 +23,7 @@
 #define TYPE(fields) { sizeof(RECORD), (fields), ELEMENTSOF(fields) }
 
 static const Vocabulary modes = { mode_name, MODE_UNKNOWN, MODE_UNKNOWN };
-static const Vocabulary severities = { severity_name, SEVERITY_FAULT, SEVERITY_WARNING };
+static const Vocabulary severities = { severity_name, SEVERITY_HINT, SEVERITY_WARNING };
 static const Vocabulary states = { placement_state_name, STATE_UNKNOWN, STATE_UNKNOWN };
 static const Vocabulary subject_kinds = { placement_kind_name, SUBJECT_UNKNOWN, SUBJECT_UNKNOWN };
 static const Vocabulary device_kinds = { device_kind_name, DEVICE_STORAGE, DEVICE_OTHER };
@@ -56,11 +56,12 @@ static Presence if_full(const void *status) {
 
 #define RECORD StatusFinding
 static const Field finding_fields[] = {
-        { WORD(severity, severities) },
-        { VALUE(code) },
-        { VALUE(subject) },
-        { VALUE(message) },
-        { VALUE(advice) },
+        { WORD(severity, severities), PROPERTY("Severity") },
+        { VALUE(code), PROPERTY("Code") },
+        { VALUE(subject), PROPERTY("Subject") },
+        { VALUE(message), PROPERTY("Message") },
+        { VALUE(advice), PROPERTY("Advice") },
+        { VALUE(rule), NULLABLE },
 };
 const RecordType status_finding_type = TYPE(finding_fields);
 #undef RECORD
@@ -119,6 +120,7 @@ static const Field device_fields[] = {
           METRIC("device_interrupt_rate_hertz", "How often they fired in the last interval.") },
         { VALUE(local_share), NULLABLE, PROPERTY("LocalShare"),
           METRIC("device_local_ratio", "The share of them that was served on its node.") },
+        { LIST(disks, status_text_type), NULLABLE },
 };
 const RecordType status_device_type = TYPE(device_fields);
 #undef RECORD
@@ -179,6 +181,8 @@ static const Field memory_fields[] = {
         { VALUE(moving) },
         { VALUE(moved_bytes), PROPERTY("MovedBytes") },
         { VALUE(to_move_bytes) },
+        { VALUE(current_policy), NULLABLE, PROPERTY("CurrentMemoryPolicy") },
+        { VALUE(current_nodes), NULLABLE, PROPERTY("CurrentMemoryPolicyNodes") },
 };
 static const RecordType memory_type = TYPE(memory_fields);
 #undef RECORD
@@ -208,8 +212,22 @@ static const Field service_fields[] = {
         { VALUE(threads_to_move) },
         { VALUE(cpu_use), NULLABLE },
         { NESTED(memory, memory_type) },
+        { VALUE(cpu_usec), NULLABLE, PROPERTY("CPUUSec") },
+        { VALUE(cpu_wait_usec), NULLABLE, PROPERTY("CPUWaitUSec") },
+        { VALUE(cpu_wait_share), NULLABLE, PROPERTY("CPUWaitShare") },
 };
 const RecordType status_service_type = TYPE(service_fields);
+#undef RECORD
+
+#define RECORD StatusTotals
+static const Field totals_fields[] = {
+        { VALUE(name) },
+        { VALUE(cpu_usec), NULLABLE, .divisor = USEC_PER_SEC,
+          METRIC("service_cpu_seconds_total", "CPU time that the service has used.") },
+        { VALUE(cpu_wait_usec), NULLABLE, .divisor = USEC_PER_SEC,
+          METRIC("service_cpu_wait_seconds_total", "Time in which it waited for a CPU, added up over its instances.") },
+};
+const RecordType status_totals_type = TYPE(totals_fields);
 #undef RECORD
 
 #define RECORD StatusNode
@@ -314,7 +332,7 @@ static const Field status_fields[] = {
         { VALUE(config), NULLABLE },
         { VALUE(interval_usec), PROPERTY("IntervalUSec") },
         { VALUE(rules) },
-        { LIST(findings, status_finding_type) },
+        { LIST(findings, status_finding_type), PROPERTY("Findings") },
         { LIST(devices, status_device_type) },
         { LIST(steering, status_steering_type) },
         { LIST(irqs, status_irq_type), .presence = if_full },
@@ -329,6 +347,9 @@ static const Field status_fields[] = {
         { LIST(history, status_placement_type) },
         { NESTED(summary, summary_type) },
         { VALUE(verdict), PROPERTY("Verdict") },
+        { VALUE(accept), NULLABLE },
+        { LIST(accepted, status_finding_type), NULLABLE, PROPERTY("AcceptedWarnings") },
+        { LIST(service_totals, status_totals_type), NULLABLE },
 };
 const RecordType status_type = TYPE(status_fields);
 #undef RECORD

@@ -9,12 +9,18 @@
 #define DEVICES_LISTED_MAX 128
 #define RULES_LISTED_MAX 128
 #define LABEL_MAX 2048
+/* Of findings that are not about a service: the devices, and a few for the nodes and the daemon. */
+#define SUBJECTS_LISTED_MAX (DEVICES_LISTED_MAX + 32)
+#define SUBJECT_LENGTH_MAX 255
+#define OTHER_SUBJECTS "(other)"
 
 typedef struct Writer {
         FILE *file;
         const Status *status;
         const char *rules[RULES_LISTED_MAX]; /* the names of those that are listed */
         size_t n_rules;
+        const char *subjects[SUBJECTS_LISTED_MAX];
+        size_t n_subjects;
 } Writer;
 
 /* Writes the samples of a field that lies `offset` bytes into each record of its kind. */
@@ -133,6 +139,22 @@ static void write_service_samples(const Writer *writer, const Field *field, size
                 write_rule_samples(writer, field, offset, writer->rules[i]);
 }
 
+static bool lists_name(const char *const names[], size_t n, const char *name) {
+        for (size_t i = 0; i < n; i++)
+                if (streq(names[i], name))
+                        return true;
+        return false;
+}
+
+static void write_totals_samples(const Writer *writer, const Field *field, size_t offset) {
+        char labels[LABEL_MAX + 32];
+
+        FOREACH(totals, writer->status->service_totals)
+                if (lists_name(writer->rules, writer->n_rules, totals->name))
+                        write_if_known(writer, field, FORMAT(labels, "{service=\"%s\"}", QUOTE(totals->name)),
+                                       value_at(totals, offset));
+}
+
 static void write_group(const Writer *writer, const RecordType *type, size_t offset, MetricGroup group,
                         SampleWriter write_samples) {
         RECORD_FOREACH_FIELD(field, type)
@@ -168,17 +190,62 @@ static void write_derived(const Writer *writer, usec_t time) {
         fprintf(writer->file, "numatune_report_timestamp_seconds %ju\n", (uintmax_t) (time / USEC_PER_SEC));
 }
 
+/* A service goes by its rule's name. What is past the bounds shares one subject, so the series still add up. */
+static const char *label_subject(Writer *writer, const StatusFinding *finding) {
+        if (finding->rule)
+                return lists_name(writer->rules, writer->n_rules, finding->rule) ? finding->rule : OTHER_SUBJECTS;
+        if (lists_name(writer->subjects, writer->n_subjects, finding->subject))
+                return finding->subject;
+        if (writer->n_subjects == SUBJECTS_LISTED_MAX || strlen(finding->subject) > SUBJECT_LENGTH_MAX)
+                return OTHER_SUBJECTS;
+        return writer->subjects[writer->n_subjects++] = finding->subject;
+}
+
+static int compare_labels(const void *a, const void *b) {
+        const StatusFinding *x = a, *y = b;
+        int order = strcmp(x->code, y->code) ?: strcmp(x->subject, y->subject);
+
+        return order != 0 ? order : COMPARE(x->severity, y->severity);
+}
+
+static int write_findings(Writer *writer) {
+        StatusFindings labels = {}; /* It borrows the texts. */
+
+        FOREACH(finding, writer->status->findings) {
+                StatusFinding label = { finding->severity, finding->code, label_subject(writer, finding) };
+
+                if (vector_append(&labels, label) < 0) {
+                        vector_done(&labels);
+                        return -ENOMEM;
+                }
+        }
+        vector_sort(&labels, compare_labels);
+
+        write_header(writer, "finding", "How many faults or warnings have this code and subject.");
+        for (size_t i = 0, n; i < labels.n; i += n) {
+                const StatusFinding *label = &labels.items[i];
+
+                for (n = 1; i + n < labels.n && compare_labels(label, label + n) == 0;)
+                        n++;
+                fprintf(writer->file, "numatune_finding{code=\"%s\",subject=\"%s\",severity=\"%s\"} %zu\n",
+                        QUOTE(label->code), QUOTE(label->subject), severity_name(label->severity), n);
+        }
+        vector_done(&labels);
+
+        write_header(writer, "accepted_warnings", "Warnings that 'accept' names, and that are not counted.");
+        fprintf(writer->file, "numatune_accepted_warnings %zu\n", writer->status->accepted.n);
+        return 0;
+}
+
 static void list_rule(Writer *writer, const StatusService *service) {
         /* Each registered PID has a name of its own, and would leave a new series behind. */
         if (writer->n_rules == RULES_LISTED_MAX || (service->registered && startswith(service->name, "pid-")))
                 return;
-        for (size_t i = 0; i < writer->n_rules; i++)
-                if (streq(writer->rules[i], service->name))
-                        return;
-        writer->rules[writer->n_rules++] = service->name;
+        if (!lists_name(writer->rules, writer->n_rules, service->name))
+                writer->rules[writer->n_rules++] = service->name;
 }
 
-void status_write_metrics(const Status *status, usec_t time, FILE *file) {
+int status_write_metrics(const Status *status, usec_t time, FILE *file) {
         Writer writer = { file, status };
 
         FOREACH(service, status->services)
@@ -188,4 +255,6 @@ void status_write_metrics(const Status *status, usec_t time, FILE *file) {
         write_fields(&writer, &status_node_type, write_node_samples);
         write_fields(&writer, &status_device_type, write_device_samples);
         write_fields(&writer, &status_service_type, write_service_samples);
+        write_fields(&writer, &status_totals_type, write_totals_samples);
+        return write_findings(&writer);
 }

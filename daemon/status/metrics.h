@@ -4,4 +4,4 @@
 #include "status/status.h"
 
 /* Writes Prometheus's text format. `time` is the wall clock's. The caller checks the file for errors. */
-void status_write_metrics(const Status *status, usec_t time, FILE *file);
+int status_write_metrics(const Status *status, usec_t time, FILE *file);

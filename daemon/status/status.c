@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 #include <assert.h>
-#include <stdarg.h>
 
 #include "base/text.h"
 #include "status/fields.h"
@@ -17,7 +16,7 @@ const char *mode_name(Mode mode) {
 }
 
 const char *severity_name(Severity severity) {
-        return severity == SEVERITY_FAULT ? "fault" : "warning";
+        return severity == SEVERITY_FAULT ? "fault" : severity == SEVERITY_HINT ? "hint" : "warning";
 }
 
 const char *placement_state_name(PlacementState state) {
@@ -31,7 +30,7 @@ const char *placement_state_name(PlacementState state) {
                 [STATE_NO_ROOM] = "no-room",       [STATE_REFUSED] = "refused",
                 [STATE_CONFLICT] = "conflict",     [STATE_RESTART_NEEDED] = "restart-needed",
                 [STATE_IGNORED] = "ignored",       [STATE_OVERRIDDEN] = "overridden",
-                [STATE_UNKNOWN] = "unknown",
+                [STATE_STARVING] = "starving",     [STATE_UNKNOWN] = "unknown",
         };
 
         assert(state < ELEMENTSOF(names));
@@ -127,26 +126,25 @@ bool status_device_is_notable(const StatusDevice *device) {
         return device->kind != DEVICE_OTHER || device->queues > 0 || device->choice.rule;
 }
 
-int findings_add(StatusFindings *findings, Severity severity, const char *code, const char *subject, const char *advice,
-                 const char *format, ...) {
-        char message[1536];
-        StatusFinding finding = { severity, code, subject, message, advice };
-        va_list arguments;
+const char *status_device_title(const StatusDevice *device, char *buffer, size_t size) {
+        const char *const *disks = device->disks.items;
 
-        va_start(arguments, format);
-        vsnprintf(message, sizeof(message), format, arguments);
-        va_end(arguments);
-        return list_append(findings, &status_finding_type, &finding);
+        if (device->disks.n == 0)
+                return device->name;
+        if (device->disks.n == 1)
+                return disks[0];
+        if (device->disks.n == 2)
+                return text_format(buffer, size, "%s,%s", disks[0], disks[1]);
+        return text_format(buffer, size, "%s,.. (%zu)", disks[0], device->disks.n);
 }
 
-size_t findings_count(const StatusFindings *findings, Severity severity) {
-        size_t n = 0;
-
-        FOREACH(finding, *findings)
-                n += finding->severity == severity;
-        return n;
+bool status_service_is_starving(const StatusService *service) {
+        FOREACH(warning, service->warnings)
+                if (streq(warning->code, "starving"))
+                        return true;
+        return false;
 }
 
-void findings_done(StatusFindings *findings) {
-        list_clear(findings, &status_finding_type);
+bool mode_has_rival(Mode mode, const char *name) {
+        return mode == MODE_ACTING || (mode == MODE_HALTED && streq(name, "numad"));
 }

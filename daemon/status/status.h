@@ -32,11 +32,13 @@ typedef enum Mode {
 typedef enum Severity {
         SEVERITY_WARNING,
         SEVERITY_FAULT,
+        SEVERITY_HINT, /* Only `verify` gives these, and nobody counts them. */
 } Severity;
 
 /* Of an interrupt, a device or a service. numatunectl(1) says which can have which. */
 typedef enum PlacementState {
         STATE_ALIGNED,
+        STATE_STARVING,
         STATE_PLACED,
         STATE_PENDING,
         STATE_REMOTE,
@@ -66,6 +68,7 @@ typedef enum StatusDetail {
 typedef struct StatusFinding {
         Severity severity;
         const char *code, *subject, *message, *advice;
+        const char *rule; /* the name of the service rule that it is about, or NULL */
 } StatusFinding;
 
 typedef VECTOR(StatusFinding) StatusFindings;
@@ -94,6 +97,7 @@ typedef struct StatusDevice {
         const char *driver; /* or NULL */
         int node;
         VECTOR(const char *) interfaces;
+        VECTOR(const char *) disks; /* empty in a STATUS_OUTLINE */
         StatusChoice choice;
         PlacementState state;
         const char *code, *reason;
@@ -135,8 +139,10 @@ typedef struct StatusMemoryUsage {
 } StatusMemoryUsage;
 
 typedef struct StatusMemory {
-        const char *policy;
+        const char *policy; /* what the rule asks for */
         PackedSet *nodes;
+        const char *current_policy; /* what it runs under; NULL unless that has been read */
+        PackedSet *current_nodes;
         VECTOR(StatusMemoryUsage) by_node;
         double local_share;
         bool moving;
@@ -158,8 +164,16 @@ typedef struct StatusService {
         VECTOR(int) pids; /* of the first few thousand */
         unsigned threads, threads_off_node, threads_pinned, threads_to_move;
         double cpu_use;
+        int64_t cpu_usec, cpu_wait_usec; /* since the daemon found it */
+        double cpu_wait_share;
         StatusMemory memory;
 } StatusService;
+
+/* All that a service rule's workloads have used, also those that have gone. */
+typedef struct StatusTotals {
+        const char *name;
+        int64_t cpu_usec, cpu_wait_usec;
+} StatusTotals;
 
 typedef struct StatusNode {
         int node;
@@ -222,10 +236,13 @@ typedef struct Status {
         usec_t interval_usec;
         unsigned rules;
         StatusFindings findings;
+        StatusFindings accepted; /* the warnings that `accept` names, which are not among the findings */
+        const char *accept;      /* or NULL */
         VECTOR(StatusDevice) devices;
         VECTOR(StatusSteering) steering;
         VECTOR(StatusIrq) irqs; /* empty unless `detail` is STATUS_FULL */
         VECTOR(StatusService) services;
+        VECTOR(StatusTotals) service_totals; /* by name; empty without a daemon */
         VECTOR(const char *) drop_ins;
         VECTOR(StatusNode) nodes;
         VECTOR(StatusCpu) cpus;
@@ -253,6 +270,19 @@ const StatusService *status_find_service(const Status *status, const char *id);
 
 /* NICs, disks and whatever has queues or a rule; the rest is rarely worth a line. */
 bool status_device_is_notable(const StatusDevice *device);
+/* What people call it: a controller goes by its disks. */
+const char *status_device_title(const StatusDevice *device, char *buffer, size_t size);
+#define DEVICE_TITLE(device) status_device_title((device), (char[128]){}, 128)
+/* The state says so only if it would otherwise be "aligned". */
+bool status_service_is_starving(const StatusService *service);
+
+/* Those that are neither managed by the kernel nor left alone. */
+static inline unsigned status_movable_irqs(const Status *status) {
+        return status->summary.irqs - status->summary.managed - status->summary.left_alone;
+}
+
+/* Whether irqbalance or numad would work against a daemon in this mode. */
+bool mode_has_rival(Mode mode, const char *name);
 
 const char *mode_name(Mode mode);
 const char *severity_name(Severity severity);
@@ -269,4 +299,9 @@ static inline void status_discardp(Status **status) {
 int findings_add(StatusFindings *findings, Severity severity, const char *code, const char *subject, const char *advice,
                  const char *format, ...) _printf_(6, 7);
 size_t findings_count(const StatusFindings *findings, Severity severity);
+/* Whether `accept` names a warning or a hint about the host or a device, by any of the subject's names. */
+bool status_accepts(const Status *status, const StatusFinding *finding);
+/* Moves the warnings from the finding `first` on to `accepted`, if the filter picks them. */
+typedef bool (*FindingFilter)(const StatusFinding *finding, const void *userdata);
+int status_set_aside(Status *status, size_t first, FindingFilter is_accepted, const void *userdata);
 void findings_done(StatusFindings *findings);

@@ -104,6 +104,21 @@ static void test_a_missing_key_is_never_zero(void **state) {
         assert_refused(document, STATUS_BRIEF, "'remote' is missing, in 'devices'");
 }
 
+static void test_an_earlier_daemons_report_is_read(void **state) {
+        _cleanup_(json_object_putp) json_object *document = sample_document(STATUS_BRIEF);
+
+        json_object_object_del(document, "accept");
+        json_object_object_del(document, "accepted");
+        json_object_object_del(document, "service_totals");
+        json_object_object_del(field_item(document, "devices", 0), "disks");
+        json_object_object_del(field_item(document, "findings", 0), "rule");
+
+        _cleanup_(status_unrefp) const Status *status = read_back(document, STATUS_BRIEF);
+        assert_string_equal(status->findings.items[0].code, "remote-irq");
+        assert_string_equal(DEVICE_TITLE(&status->devices.items[0]), status->devices.items[0].name);
+        assert_int_equal(status->accepted.n + status->service_totals.n, 0);
+}
+
 static void test_malformed_values_are_refused(void **state) {
         static const struct {
                 const char *key, *json;
@@ -250,6 +265,7 @@ int main(void) {
                 cmocka_unit_test(test_json_reads_back_whole),
                 cmocka_unit_test(test_later_fields_and_words_do_no_harm),
                 cmocka_unit_test(test_a_missing_key_is_never_zero),
+                cmocka_unit_test(test_an_earlier_daemons_report_is_read),
                 cmocka_unit_test(test_malformed_values_are_refused),
                 tree_test(test_a_change_shows_before_the_daemon_has_seen_it),
                 tree_test(test_reading_leaves_the_baseline_of_misses),
