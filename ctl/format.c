@@ -59,14 +59,23 @@ char *format_time(usec_t time, char buffer[static FORMAT_SIZE]) {
         return buffer;
 }
 
+static char *format_policy_on(const char *policy, const PackedSet *nodes, char buffer[static FORMAT_SIZE]) {
+        return text_format(buffer, FORMAT_SIZE, "%s%s%s", policy, packed_empty(nodes) ? "" : ":",
+                           packed_empty(nodes) ? "" : format_cpus(nodes, SCRATCH));
+}
+
+char *format_wanted_policy(const StatusService *service, char buffer[static FORMAT_SIZE]) {
+        return format_policy_on(service->memory.policy, service->memory.nodes, buffer);
+}
+
 char *format_policy(const StatusService *service, char buffer[static FORMAT_SIZE]) {
         const StatusMemory *memory = &service->memory;
-        const PackedSet *nodes = memory->current_policy ? memory->current_nodes : memory->nodes;
 
-        if (!memory->current_policy && service->threads > 0 && !streq(memory->policy, "default"))
+        if (memory->current_policy)
+                return format_policy_on(memory->current_policy, memory->current_nodes, buffer);
+        if (service->threads > 0 && !streq(memory->policy, "default"))
                 return text_format(buffer, FORMAT_SIZE, "-");
-        return text_format(buffer, FORMAT_SIZE, "%s%s%s", memory->current_policy ?: memory->policy,
-                           packed_empty(nodes) ? "" : ":", packed_empty(nodes) ? "" : format_cpus(nodes, SCRATCH));
+        return format_wanted_policy(service, buffer);
 }
 
 char *format_service_state(const StatusService *service, char buffer[static FORMAT_SIZE]) {

@@ -16,6 +16,8 @@ char *format_node(int node, char buffer[static FORMAT_SIZE]);
 char *format_rate(double rate, char buffer[static FORMAT_SIZE]);
 char *format_share(double share, char buffer[static FORMAT_SIZE]);
 char *format_time(usec_t time, char buffer[static FORMAT_SIZE]);
+/* The policy that its rule asks for. */
+char *format_wanted_policy(const StatusService *service, char buffer[static FORMAT_SIZE]);
 /* The policy that it runs under, or else the one that it will start with. */
 char *format_policy(const StatusService *service, char buffer[static FORMAT_SIZE]);
 /* With ", starving" where the state has something else to say. */

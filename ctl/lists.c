@@ -121,8 +121,12 @@ int print_services(const Status *status) {
                 return EXIT_FAILURE;
 
         FOREACH(service, status->services) {
+                const char *wanted = format_wanted_policy(service, SCRATCH);
+
                 printf("\n%s%s%s\n", tone_on(TONE_HEADING), service->title, tone_off());
                 print_folded(TONE_PLAIN, "  ", "%s", service->reason);
+                if (!streq(wanted, "default") && !streq(wanted, format_policy(service, SCRATCH)))
+                        print_folded(TONE_PLAIN, "  policy: ", "its rule asks for %s", wanted);
                 if (format_cpu_times(service, times, sizeof(times))[0])
                         print_folded(TONE_PLAIN, "  CPU: ", "%s", times);
                 if (format_memory_by_node(&service->memory, memory, sizeof(memory))[0])

@@ -90,10 +90,10 @@ static int count_findings(const Builder *builder) {
 }
 
 /* Without a daemon, the rules have only just been read. */
-static int refresh_survey(Survey *survey, const Inputs *inputs, Mode mode) {
+static int refresh_survey(Survey *survey, const Inputs *inputs, const DaemonStatus *daemon) {
         int r = survey_find_rivals(survey, inputs->host.kernel);
 
-        return r < 0 || mode == MODE_NO_DAEMON ? r : survey_read_files(survey, inputs);
+        return r < 0 || !daemon->survey ? r : survey_read_files(survey, inputs);
 }
 
 int status_build(const Inputs *inputs, const PlanMemory *memory, const Plan *plan, const DaemonStatus *daemon,
@@ -112,7 +112,7 @@ int status_build(const Inputs *inputs, const PlanMemory *memory, const Plan *pla
 
         if (!status)
                 return -ENOMEM;
-        r = builder_reads_host(&builder) ? refresh_survey(survey, inputs, daemon->mode) : 0;
+        r = builder_reads_host(&builder) ? refresh_survey(survey, inputs, daemon) : 0;
         if (r < 0)
                 return r;
         FOREACH_ARRAY(step, steps) {

@@ -13,7 +13,7 @@ typedef struct DaemonStatus {
         int store_error;          /* Why the state cannot be saved. */
         int irq_error;            /* Why interrupts cannot be moved. */
         const History *history;   /* NULL without a daemon. */
-        Survey *survey;           /* What earlier reports have found out. It may be NULL. */
+        Survey *survey;           /* What earlier reports have found out. NULL without a daemon. */
         uint64_t moving_workload; /* The serial of the one whose pages are under way, or 0. */
         uint64_t moving_bytes;    /* How far that move has come. */
 } DaemonStatus;

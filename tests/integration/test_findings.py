@@ -262,6 +262,7 @@ def test_policy_and_local_show_the_fact(programs, host):
     shown = text(programs, "status")
     assert shown.startswith("web is not in place (restart-needed). 11 of 11 movable interrupts are in place.")
     assert "web 4-7 default 1 25% - restart-needed" in shown
+    assert "policy: its rule asks for interleave:0-1" in text(programs, "services")
 
 
 def test_one_rule_does_not_flood_status(programs, host):
