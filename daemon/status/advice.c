@@ -7,9 +7,7 @@
 const char *advice_to_act(const Builder *builder) {
         static const char *const advice[] = {
                 [MODE_NO_DAEMON] = "Run 'systemctl enable --now numad-tune'.",
-                [MODE_ACTING] =
-                        "numad-tune is about to correct this. If it lasts, the kernel has refused the move, and "
-                        "'numatunectl reload' tries again.",
+                [MODE_ACTING] = "If numad-tune does not correct this soon, run 'numatunectl reload' to try again.",
                 [MODE_WATCHING] = "Set 'mode = act' and run 'numatunectl reload'.",
                 [MODE_UNSAFE] = "Correct the rules and run 'numatunectl reload'.",
                 [MODE_PAUSED] = "Run 'numatunectl resume'.",
