@@ -139,7 +139,6 @@ static int parse_options(Ctl *ctl, int argc, char *argv[], const Verb *verb) {
                 ctl->strict |= option == 's';
                 ctl->persist |= option == 'p';
                 ctl->with = option == 'w' ? optarg : ctl->with;
-                ctl->since = option == 'S' ? optarg : ctl->since;
         }
         ctl->arguments = argv + optind;
         ctl->n_arguments = argc - optind;
@@ -153,7 +152,7 @@ static int dispatch(Ctl *ctl, int argc, char *argv[]) {
         if (status >= 0)
                 return status;
         if (ctl->n_arguments == 0)
-                return ctl->since ? log_refusal(EXIT_USAGE, "Only 'history' takes --since.") : verb_status(ctl);
+                return verb_status(ctl);
         verb = find_verb(streq(ctl->arguments[0], "help") ? "status" : ctl->arguments[0]);
         if (!verb)
                 return EXIT_USAGE;
@@ -174,8 +173,6 @@ static int dispatch(Ctl *ctl, int argc, char *argv[]) {
                 return status;
         if (ctl->n_arguments < verb->least || ctl->n_arguments > verb->most)
                 return log_refusal(EXIT_USAGE, "Usage: numatunectl %s %s", verb->name, verb->arguments);
-        if (ctl->since && verb->run != verb_history)
-                return log_refusal(EXIT_USAGE, "Only 'history' takes --since.");
         return verb->run(ctl);
 }
 
