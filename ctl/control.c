@@ -48,6 +48,23 @@ static void print_what_lasts(const Status *status, PlacementState state) {
                 printf("%zu more: numatunectl services\n", n - LASTING_SHOWN);
 }
 
+/* The same for a revert of everything, after which the services still have their rules. */
+static void print_lasting_policies(const Status *status) {
+        size_t n = 0;
+
+        FOREACH(service, status->services) {
+                const StatusMemory *memory = &service->memory;
+
+                if (service->threads > 0 && !streq(memory->policy, "default") &&
+                    streq_ptr(memory->current_policy, memory->policy) && n++ < LASTING_SHOWN)
+                        print_folded(TONE_WARNING,
+                                     "Not undone: ", "%s: it keeps the %s memory policy until it is restarted.",
+                                     service->title, memory->policy);
+        }
+        if (n > LASTING_SHOWN)
+                printf("%zu more: numatunectl services\n", n - LASTING_SHOWN);
+}
+
 static void print_still_reverted(const Status *status) {
         char names[400] = "";
 
@@ -85,12 +102,26 @@ int verb_pause(Ctl *ctl) {
                         "Paused until 'numatunectl resume' or a reboot. Everything stays where it is.", false);
 }
 
+/* The daemon knows a disk only by its controller. */
+static const char *name_for_daemon(Ctl *ctl, const char *name) {
+        const char *disk = startswith(name, "block:") ?: startswith(name, "/dev/") ?: name;
+
+        if (!client_find_daemon(ctl) || fetch_result(ctl) < 0)
+                return name;
+        FOREACH(device, ctl->status->devices)
+                FOREACH(known, device->disks)
+                        if (streq(*known, disk))
+                                return device->id;
+        return name;
+}
+
 int verb_resume(Ctl *ctl) {
         const char *name = ctl->n_arguments > 0 ? ctl->arguments[0] : NULL;
         char done[1100];
 
         FORMAT(done, "Resumed%s%s.", name ? " " : "", ESCAPE(name ?: ""));
-        if (conclude(ctl, command(ctl, name ? "ResumeOne" : "Resume", name, NULL), done, true) != EXIT_SUCCESS)
+        if (conclude(ctl, command(ctl, name ? "ResumeOne" : "Resume", name ? name_for_daemon(ctl, name) : NULL, NULL),
+                     done, true) != EXIT_SUCCESS)
                 return EXIT_FAILURE;
         if (!ctl->json)
                 print_still_reverted(ctl->status);
@@ -104,7 +135,7 @@ static int revert_one(Ctl *ctl, const char *name) {
         if (prepare(ctl) < 0)
                 return EXIT_FAILURE;
         r = sd_bus_call_method(ctl->bus, BUS_NAME, BUS_PATH, BUS_MANAGER_INTERFACE, "RevertOne", &error, NULL, "sb",
-                               name, ctl->persist);
+                               name_for_daemon(ctl, name), ctl->persist);
         if ((r < 0 ? client_log_error(r, &error) : fetch_result(ctl)) < 0)
                 return EXIT_FAILURE;
         if (ctl->json)
@@ -126,9 +157,13 @@ int verb_revert(Ctl *ctl) {
                         EXIT_USAGE,
                         "--persist needs the name of a service or a device. To keep everything reverted after "
                         "a reboot, set 'mode = watch' in [daemon].");
-        return conclude(ctl, command(ctl, "Revert", NULL, NULL),
-                        "The originals are restored. The daemon is paused until 'numatunectl resume' or a reboot.",
-                        false);
+        if (conclude(ctl, command(ctl, "Revert", NULL, NULL),
+                     "The originals are restored. The daemon is paused until 'numatunectl resume' or a reboot.",
+                     false) != EXIT_SUCCESS)
+                return EXIT_FAILURE;
+        if (!ctl->json)
+                print_lasting_policies(ctl->status);
+        return EXIT_SUCCESS;
 }
 
 int verb_unregister(Ctl *ctl) {

@@ -141,13 +141,15 @@ static void print_irq(const StatusIrq *irq) {
 }
 
 static void print_device(const Explainer *explainer, const StatusDevice *device) {
-        print_heading("Device", device->name, device->state);
+        print_heading("Device", DEVICE_TITLE(device), device->state);
         print_folded(TONE_PLAIN, "Address: ", "%s, driver %s, node %s", device->id, device->driver ?: "unknown",
                      device->node >= 0 ? format_node(device->node, SCRATCH) : "unknown");
         print_folded(TONE_PLAIN,
                      "   IRQs: ", "%u for %u queue%s: %u in place, %u on the wrong CPUs, %u managed by the kernel",
                      device->irqs, device->queues, plural(device->queues), device->placed, device->remote,
                      device->managed);
+        if (device->disks.n > 2)
+                print_folded(TONE_PLAIN, "  Disks: ", "%s", format_disks(device, (char[4096]){}, 4096));
         if (device->steering)
                 print_folded(TONE_WARNING, "Warning: ", "%s", device->steering);
         print_choice(&device->choice, device->code, device->reason);
@@ -156,17 +158,19 @@ static void print_device(const Explainer *explainer, const StatusDevice *device)
 
 static void print_service(const Explainer *explainer, const StatusService *service) {
         const StatusMemory *memory = &service->memory;
-        char by_node[1024];
+        const char *policy = format_policy(service, SCRATCH);
+        char by_node[1024], times[128];
 
         print_heading("Service", service->title, service->state);
         if (service->cgroup)
                 print_folded(TONE_PLAIN, " Cgroup: ", "%s", service->cgroup);
         print_folded(TONE_PLAIN, "Threads: ", "%u in all, %u outside the CPUs below, %u pinned by the program",
                      service->threads, service->threads_off_node, service->threads_pinned);
+        if (format_cpu_times(service, times, sizeof(times))[0])
+                print_folded(TONE_PLAIN, "   Time: ", "%s", times);
         format_memory_by_node(memory, by_node, sizeof(by_node));
-        print_folded(TONE_PLAIN, " Memory: ", "policy %s%s%s%s%s", memory->policy,
-                     packed_empty(memory->nodes) ? "" : " on node ", PACKED_LIST(memory->nodes), by_node[0] ? "; " : "",
-                     by_node);
+        print_folded(TONE_PLAIN, " Memory: ", "policy %s%s%s", streq(policy, "-") ? "not known" : policy,
+                     by_node[0] ? "; " : "", by_node);
         print_choice(&service->choice, service->code, service->reason);
         FOREACH(warning, service->warnings)
                 print_folded(TONE_WARNING, "Warning: ", "%s [%s]", warning->reason, warning->code);

@@ -74,13 +74,11 @@ static bool irq_moves(const StatusIrq *irq) {
 static void count(Preview *preview) {
         const Status *status = preview->status;
 
-        preview->n_movable_irqs = status->summary.irqs - status->summary.managed - status->summary.left_alone;
+        preview->n_movable_irqs = status_movable_irqs(status);
         FOREACH(irq, status->irqs)
                 preview->n_irq_moves += irq_moves(irq);
         FOREACH(service, status->services)
-                preview->n_services +=
-                        service->threads_to_move > 0 ||
-                        (service->threads > 0 && service->state != STATE_IGNORED && service->state != STATE_NO_EFFECT);
+                preview->n_services += service->threads_to_move > 0 || status_service_is_to_be_placed(service);
 }
 
 /* What would happen to a service comes first, so that nobody stops reading at "0 of 48". */

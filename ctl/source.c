@@ -72,16 +72,6 @@ int source_device_node(const Ctl *ctl, const Device *device) {
         return inputs_match(ctl->inputs, device)->node;
 }
 
-int source_list_mistakes(const Status *status, Strings *ret) {
-        _cleanup_(inputs_done) Inputs inputs = INPUTS_CLOSED;
-        int r = inputs_open(&inputs, status->root, status->config);
-
-        if (r < 0)
-                return r;
-        *ret = TAKE_STRUCT(inputs.rules.mistakes.messages);
-        return 0;
-}
-
 static int build_without_daemon(Inputs *inputs, StatusDetail detail, MemoryDepth depth, Plan *plan,
                                 const Status **ret) {
         _cleanup_(plan_memory_done) PlanMemory memory = {};

@@ -23,5 +23,3 @@ int source_open_inputs(Ctl *ctl);
 int source_read_host(Ctl *ctl, const Host **ret);
 /* The node of one of that host's devices, as the rules correct it. */
 int source_device_node(const Ctl *ctl, const Device *device);
-/* The mistakes that are now in the rule files of the daemon that has sent this Status. */
-int source_list_mistakes(const Status *status, Strings *ret);

@@ -7,8 +7,10 @@ Cause command_cause(const Command *command) {
         case VERB_PAUSE:
                 return CAUSE_PAUSE;
         case VERB_RESUME:
+        case VERB_RESUME_ONE:
                 return CAUSE_RESUME;
         case VERB_REVERT:
+        case VERB_REVERT_ONE:
                 return CAUSE_REVERT;
         case VERB_REGISTER:
                 return CAUSE_REGISTER;
@@ -76,4 +78,26 @@ void command_record(History *history, const Inputs *inputs, const Command *comma
                 r = history_follow_registrations(history, inputs, note.cause);
         if (r < 0)
                 log_warning_errno(r, "The command has been carried out, but may be missing from the history");
+}
+
+void command_record_reversion(const Inputs *inputs, const Reversion *reversion, Cause cause) {
+        Placement note = { .kind = reversion->kind, .subject = reversion->name, .cause = cause, .level = LOG_NOTICE };
+        char units[PLACEMENT_LIST_MAX] = "", names[PLACEMENT_LIST_MAX] = "";
+
+        if (reversion->kind == SUBJECT_DEVICE)
+                note.device_id = reversion->id;
+        FOREACH(workload, inputs->workloads.all)
+                if (reversion->kind == SUBJECT_SERVICE && workload_answers_to(*workload, reversion->id)) {
+                        names_add(names, sizeof(names), (*workload)->rule->name);
+                        if ((*workload)->unit)
+                                names_add(units, sizeof(units), (*workload)->unit);
+                }
+        note.units = units[0] ? units : NULL;
+        note.names = names[0] ? names : NULL;
+
+        if (cause == CAUSE_RESUME)
+                history_note(&note, "was resumed, and is placed again.");
+        else
+                history_note(&note, "was reverted, and is left alone until it is resumed%s.",
+                             reversion->persistent ? ", also after a reboot" : " or the host reboots");
 }

@@ -9,3 +9,5 @@
 Cause command_cause(const Command *command);
 /* Comes after a command that has succeeded. */
 void command_record(History *history, const Inputs *inputs, const Command *command, bool was_paused);
+/* `cause` is CAUSE_REVERT at the reversion's start, and CAUSE_RESUME at its end. */
+void command_record_reversion(const Inputs *inputs, const Reversion *reversion, Cause cause);

@@ -91,6 +91,7 @@ static int revert_one(Reconciler *reconciler, const Command *command, sd_bus_err
                 return r == -EINVAL ? fail(error, BUS_ERROR_NO_SUCH_NAME, "Nothing is reverted: %s.", ESCAPE(why.text))
                                     : r;
 
+        command_record_reversion(&reconciler->inputs, reversion, CAUSE_REVERT);
         (void) inputs_store_state(&reconciler->inputs);
         reconciler_begin_revert(reconciler, true);
         return 0;
@@ -105,9 +106,11 @@ static int resume_one(Reconciler *reconciler, const Command *command, sd_bus_err
                 return r == -EINVAL ? fail(error, BUS_ERROR_NO_SUCH_NAME, "Nothing is resumed: %s.", ESCAPE(why.text))
                                     : r;
 
-        FOREACH(reversion, ended.list)
+        FOREACH(reversion, ended.list) {
                 if (reversion->restoring && reconciler->revert.by_name)
                         reconciler_abort_revert(reconciler, "somebody resumed it before the revert had ended");
+                command_record_reversion(&reconciler->inputs, reversion, CAUSE_RESUME);
+        }
         return 0;
 }
 

@@ -67,6 +67,8 @@ void reconciler_done(Reconciler *reconciler) {
         shortfalls_done(&reconciler->revert.shortfalls);
         history_flush(&reconciler->history, &reconciler->inputs);
         history_done(&reconciler->history);
+        starvation_log_done(&reconciler->starvations);
+        survey_done(&reconciler->survey);
         drop_plan(reconciler);
         plan_memory_done(&reconciler->rehearsal);
         plan_memory_done(&reconciler->memory);
@@ -273,8 +275,9 @@ static int advance_revert(Pass *pass) {
         int r;
 
         r = run_rounds(pass,
-                       
-                       (PlanRequest){ WRITES_IRQS | WRITES_THREADS | WRITES_DROP_INS, CAUSE_REVERT, .reverts = true, .by_name = revert->by_name });
+
+                       (PlanRequest){ WRITES_IRQS | WRITES_THREADS | WRITES_DROP_INS, CAUSE_REVERT, .reverts = true,
+                                      .by_name = revert->by_name });
         if (r < 0)
                 return r;
         if (r > 0 && ++revert->n_rounds < REVERT_ROUNDS_MAX)
@@ -308,7 +311,7 @@ void reconciler_begin_revert(Reconciler *reconciler, bool by_name) {
                 shortfalls_done(&revert->shortfalls);
         revert->by_name = by_name && (!revert->active || revert->by_name);
         if (!by_name)
-history_note(&(Placement){ .cause = CAUSE_REVERT }, "Reverting: everything goes back to where it was.");
+                history_note(&(Placement){ .cause = CAUSE_REVERT }, "Reverting: everything goes back to where it was.");
         revert->active = true;
         revert->since = kernel_now(reconciler->inputs.host.kernel);
         revert->n_rounds = 0;
@@ -342,6 +345,9 @@ static int place(Pass *pass) {
         if (r < 0)
                 return r;
         reconciler->has_plan = true;
+        r = starvation_log_follow(&reconciler->starvations, &reconciler->inputs, &reconciler->plan);
+        if (r < 0)
+                return r;
 
         reconciler->intentions_due |= !!(pass->refreshed & STALE_RULES);
         if (!reconciler->plan.awaiting && TAKE(reconciler->intentions_due, false) && authority_is_watching(authority))
@@ -472,12 +478,13 @@ int reconciler_store_for_exit(Reconciler *reconciler, bool pid1_is_current) {
         return inputs_store_state(inputs);
 }
 
-int reconciler_build_status(const Reconciler *reconciler, StatusDetail detail, const Status **ret) {
+int reconciler_build_status(Reconciler *reconciler, StatusDetail detail, const Status **ret) {
         DaemonStatus daemon = {
                 .mode = reconciler->authority.mode,
                 .store_error = reconciler->store_error,
                 .irq_error = reconciler->authority.irq_error,
                 .history = &reconciler->history,
+                .survey = &reconciler->survey,
         };
 
         /* A command may have replaced the rules or the state under the plan, and its pass is about to run. */

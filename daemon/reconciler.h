@@ -5,6 +5,7 @@
  * event loop, and is told when to run, so that a simulation can drive it as the daemon does. */
 #pragma once
 
+#include "apply/starvation-log.h"
 #include "authority.h"
 #include "jobs/workers.h"
 #include "pass-request.h"
@@ -28,6 +29,8 @@ typedef struct Reconciler {
         Plan plan;
         bool has_plan; /* It is of the inputs as they now are. */
         History history;
+        StarvationLog starvations;
+        Survey survey;
         Workers workers;
         Revert revert;
 
@@ -70,4 +73,4 @@ int reconciler_remove_drop_ins(Reconciler *reconciler);
 int reconciler_store_for_exit(Reconciler *reconciler, bool pid1_is_current);
 
 /* Shows the last plan. Gives -EAGAIN while there is none. */
-int reconciler_build_status(const Reconciler *reconciler, StatusDetail detail, const Status **ret);
+int reconciler_build_status(Reconciler *reconciler, StatusDetail detail, const Status **ret);

@@ -102,6 +102,15 @@ The first value is the default, here and below.
 	_absent-cpus_. The same goes for irqbalance's bans. CPUs that can be hot-added count
 	as this host's, also for _all_ and _!_, and are banned when they come.
 
+*accept* = _CODE_[:_SUBJECT_]...
+	Warnings that you know of, such as _oom-risk:redis starving:batch@\*_. They are no
+	longer counted and raise no alert, but *numatunectl verify* still lists them. A
+	hint that is named here is hidden. A fault cannot be accepted.
+
+	The subject is a glob for a rule, a unit, a device or a container. Leave its
+	blanks out, as in _node-full:node1_. Each line adds to the list, up to 4000 bytes
+	in all, and an empty one clears it.
+
 # KEYS OF [device] AND [service]
 
 *cpunodebind* = _NODES_, *physcpubind* = _CPUS_

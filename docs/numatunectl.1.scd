@@ -33,6 +33,11 @@ may use them.
 	default. RATE is over the last interval. A device's LOCAL is the share of its
 	interrupts that the kernel served on its node since the daemon started (without
 	the daemon, since boot). A service's is the share of its memory on its nodes.
+	POLICY is the memory policy that it runs under, or "-" if that has not been
+	read. WAIT is the share of the last interval in which it waited for a CPU.
+	Where services do not fit, a rule's instances share a row, with the worst LOCAL
+	and WAIT among them. A controller goes by the names of its disks. An interrupt
+	is _movable_ unless the kernel manages it or it is left alone.
 
 *devices*, *irqs* [_DEVICE_], *services*
 	The whole lists. "0,2..110" stands for every second CPU.
@@ -68,7 +73,8 @@ may use them.
 	that the caller may read, or if neither the host nor the journal knows _NAME_.
 
 *verify*
-	An audit that changes nothing; see FINDINGS. It exits 1 if there is a fault.
+	All findings, the accepted warnings, and hints for tuning; see FINDINGS. It
+	changes nothing, and exits 1 if there is a fault.
 
 *metrics*
 	Statistics in Prometheus's text format; see METRICS.
@@ -166,15 +172,38 @@ or the polkit action org.numatune.manage.
 An interrupt or a device is _placed_ or _aligned_; _pending_ (local, but about to be
 spread better); _remote_; _contested_; _spilled_; _managed_ by the kernel; _left-alone_; or _reverted_ by name.
 
-A service is _aligned_; _pending_; _measuring_ (a guard is looking at it); _waiting_ for
+A service is _aligned_; _starving_ (in place, but short of CPU time); _pending_;
+_measuring_ (a guard is looking at it); _waiting_ for
 a process; _unresolved_ (its device is absent or has no node); _no-effect_ (its CPUs
 are the whole machine); _no-room_; _refused_ by a guard; in _conflict_ with its own
 pins, a cpuset or systemd's mask; _restart-needed_; _ignored_; _overridden_ by a later rule;
 _reverted_ by name; or _watching_, if its rule has *mode = watch*.
 
+# WAITING FOR A CPU
+
+The daemon counts each service's CPU time and its time of waiting for a CPU, also
+while it only watches. The counters move once an interval, and start over with
+the daemon. What an instance does after its last interval is not counted.
+
+Waiting is time on the clock, so it grows by at most a second each second. For a
+whole unit or cgroup, it is the time in which any of its threads waited, from
+_cpu.pressure_. For a rule with *process* or *threads*, and on a kernel without that
+file, it is the wait of the average thread that wanted a CPU, from _schedstat_. That
+comes out lower: three threads on one CPU give 67%, not 100%. Each interval reads
+at most 512 active and 128 other threads of a service, and none if it has not run.
+
+A service is _starving_ once it has waited for 40% of two intervals in a row, and
+until it has waited for under 20% of two. Each takes at least 2 s, and gets a line
+in the journal. If a CPU quota accounts for half of the wait, the service gets the
+note _throttled_ instead.
+
 # FINDINGS
 
-Each has a stable code, and says what to do. Faults:
+Each has a stable code, and says what to do. *status*, *verify*, D-Bus and the metrics
+all count the same ones. *accept* in *numatune.conf*(5) takes a warning out of the
+count.
+
+Faults:
 
 *remote-irq*, *effective-remote*, *remote-thread*
 	Work is outside its CPUs. The second means that the kernel accepted a move, and
@@ -184,7 +213,8 @@ Each has a stable code, and says what to do. Faults:
 	Something keeps changing an interrupt back.
 
 *bad-rule*, *no-match*
-	A rule has a mistake, or matches nothing and is not *optional*.
+	A rule has a mistake, also in a file that has yet to be loaded. Or it matches
+	nothing, and is not *optional*.
 
 *manager-affinity*, *cpuset*
 	systemd's own CPUAffinity=, or a cpuset, leaves a running service nothing of what
@@ -195,18 +225,44 @@ Each has a stable code, and says what to do. Faults:
 
 Warnings:
 
+*starving*
+	A service waits for a CPU for much of the time.
+
+*rules-changed*
+	The rule files differ from the loaded rules in more than comments and layout.
+
+*no-balancer*
+	numad-tune is not acting, and irqbalance is not running.
+
 *remote-memory*, *page-move-failed*, *memory-unreadable*, *restart-needed*, *needs-run*
 	A service's memory, or its policy, is not as its rule wants, or cannot be read.
 
-*no-node*, *too-many-queues*, *xps-mismatch*, *steering-skipped*
-	A NIC has no node, more queues than local cores, XPS that disagrees with its
-	interrupts, or steering that could not be set.
+*no-node*, *steering-skipped*
+	A service's device has no node, or a NIC's steering could not be set.
 
 *spilled*, *out-of-vectors*, *no-usable-cpu*, *no-room*, *no-memory-node*
 	A node has too little of something.
 
 *rival*, *no-privilege*
-	irqbalance or numad is running, or the daemon may not move interrupts.
+	irqbalance or numad is running while numad-tune acts, or the daemon may not move
+	interrupts.
+
+*node-full*
+	Since boot, over 3% of the allocations meant for a node have gone elsewhere.
+
+*unit-settings*, *cpu-load*, *memory-fit*, *memory-stuck*, *hugepages*
+	A guard holds a rule back. *force* overrides it.
+
+*oom-risk*, *far-memory*, *drop-in-withheld*
+	A memory policy has no fallback, takes in a node without CPUs, or could keep its
+	unit from starting.
+
+Hints are things that a healthy host may have. Only *verify* gives them, and they
+are not counted:
+
+*no-node*, *too-many-queues*, *xps-mismatch*
+	A NIC has no node, more queues than local cores, or XPS that disagrees with its
+	interrupts.
 
 *absent-cpus*
 	A ban names CPUs that this host does not have. It holds for the others.
@@ -214,15 +270,16 @@ Warnings:
 *container-memory*
 	A container's CPUs are pinned to a node, and its memory is not.
 
-*uneven-hugepages*, *node-full*
-	The nodes' huge pages differ by over 10%, or over 3% of the allocations meant
-	for a node go elsewhere.
+*uneven-hugepages*
+	The nodes' huge pages differ by over 10%.
 
-The guards of *numatune.conf*(5) are warnings too.
+*rival*
+	irqbalance or numad is running, and numad-tune does not act yet.
 
-A service's notes are no findings. _narrowed_ is described in *numatune.conf*(5), and
-_memory-stays_ says what is left on other nodes on purpose. _policy-lasts_ and
-_pages-stay_ say what a revert could not undo.
+A service's notes are not counted either. _narrowed_ means that it has more busy
+threads than CPUs, _throttled_ that it waits for its own quota, and _memory-stays_
+says what is left on other nodes on purpose. _policy-lasts_ and _pages-stay_ say
+what a revert could not undo. Its accepted warnings are among them.
 
 The daemon rations its walks of a service's page tables, and no request adds one.
 *plan* and *snapshot*, and *explain* without the daemon, make their own at each call, as
@@ -238,14 +295,15 @@ printable UTF-8 are written as \\xNN. Later versions only add fields.
 
 *mode*, *verdict*, *summary*, *findings*
 	The mode is act, watch, paused, halted or stopped. A finding has a _severity_,
-	_code_, _subject_, _message_ and _advice_.
+	_code_, _subject_, _message_ and _advice_, and the name of its service _rule_.
+	*accepted* lists the warnings that are not counted, and *verify* adds *hints*.
 
 *nodes*, *cpus*
 	A node has its number as _node_, its _cpus_, its memory and its _distances_.
 
 *devices*
 	_id_, _name_, _node_, _cpus_, _state_, _code_, _reason_, _rule_, _keys_, _ruled_out_, _rate_,
-	_local_share_, and counts.
+	_local_share_, _disks_, and counts.
 
 *irqs*
 	_irq_, _name_, _device_, _role_, _queue_, _current_, _effective_, _rate_, _state_, _code_ and
@@ -255,6 +313,9 @@ printable UTF-8 are written as \\xNN. Later versions only add fields.
 	One for each instance, or one for a rule that matches nothing: _name_, _instance_,
 	_cpus_ (null if the rule cannot apply yet), _state_, _code_, _reason_, _warnings_, _notes_, _pids_,
 	_threads_, _threads_off_node_, and _memory_ with its _policy_, _nodes_ and _by_node_.
+	_policy_ is what the rule asks for, and _current_policy_ and _current_nodes_ are what
+	it runs under. _cpu_usec_ and _cpu_wait_usec_ are its counters, and _cpu_wait_share_
+	is WAIT. *service_totals* has the counters by rule, with instances that have gone.
 
 *reverted*
 	What is reverted by name, present or not: _kind_, _id_, _name_ and _persistent_.
@@ -300,6 +361,14 @@ Alert rules are in _/usr/share/numatune/numatune.alerts.yml_.
 
 Each metric carries its own help text. Labels are by node, cause, device and
 rule, for at most 128 devices and 128 rules.
+
+*numatune_finding*{code,subject,severity}
+	How many findings have these labels. A service's subject is its rule's name.
+	Findings of registered PIDs, and those past 128 rules and 160 other subjects,
+	have the subject "(other)". Accepted warnings and hints are left out.
+
+*numatune_service_cpu_seconds_total*, *numatune_service_cpu_wait_seconds_total*
+	Added up over a rule's instances. They do not fall when one exits, or at a reload.
 
 # EXIT STATUS
 

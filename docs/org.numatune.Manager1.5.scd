@@ -84,6 +84,12 @@ org.numatune.Error.BadRules, NoSuchRule, NoSuchName or Failed.
 *Warnings* (u)
 	How many are warnings.
 
+*Findings* (a(sssss))
+	Severity, code, subject, message and advice.
+
+*AcceptedWarnings* (a(sssss))
+	The same for the warnings that are not counted.
+
 *Interrupts* (u)
 	All that the host has.
 
@@ -209,6 +215,21 @@ org.numatune.Error.BadRules, NoSuchRule, NoSuchName or Failed.
 
 *MemoryPolicyNodes* (s)
 	The policy's nodes.
+
+*CurrentMemoryPolicy* (s)
+	The policy that it runs under, which differs until it is restarted.
+
+*CurrentMemoryPolicyNodes* (s)
+	That policy's nodes.
+
+*CPUUSec* (x)
+	The CPU time that it has used since the daemon found it.
+
+*CPUWaitUSec* (x)
+	The time in which it has waited for a CPU since then.
+
+*CPUWaitShare* (d)
+	The share of the last interval in which it did, from 0 to 1.
 
 *MemoryByNode* (a(it))
 	Node and bytes, of anonymous and shared memory.

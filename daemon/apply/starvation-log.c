@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "apply/starvation-log.h"
+#include "base/log.h"
 #include "plan/starvation.h"
 
 void starvation_log_done(StarvationLog *log) {
@@ -12,15 +13,17 @@ static int compare_serial(const void *serial, const void *starvation) {
         return COMPARE(*(const uint64_t *) serial, ((const Starvation *) starvation)->serial);
 }
 
-static int tell(History *history, const Starvation *starvation, const Workload *workload, const char *message) {
-        Placement placement = {
-                .kind = SUBJECT_SERVICE, .cause = CAUSE_LOAD, .subject = starvation->title, .message = message
-        };
-
-        return history_add(history, &placement, workload ? SET_LIST(workload_given_cpus(workload)) : "");
+static void tell(const Starvation *starvation, const Workload *workload, int level, const char *message) {
+        history_note(&(Placement){ .kind = SUBJECT_SERVICE,
+                                   .subject = starvation->title,
+                                   .rule = workload ? workload->rule->name : NULL,
+                                   .units = workload ? workload->unit : NULL,
+                                   .cause = CAUSE_STARVING,
+                                   .level = level },
+                     "%s", message);
 }
 
-static int begin(StarvationLog *log, const ServicePlan *service, usec_t time, History *history) {
+static int begin(StarvationLog *log, const ServicePlan *service, usec_t time) {
         const Workload *workload = service->workload;
         _cleanup_free_ char *title = strdup(WORKLOAD_TITLE(workload));
         Starvation *starvation =
@@ -30,11 +33,11 @@ static int begin(StarvationLog *log, const ServicePlan *service, usec_t time, Hi
         if (!starvation)
                 return -ENOMEM;
         *starvation = (Starvation){ workload->serial, TAKE_PTR(title), time, true };
-        return tell(history, starvation, workload,
-                    FORMAT(message, "is starving: %s.", service_starvation(service)->text));
+        tell(starvation, workload, LOG_WARNING, FORMAT(message, "is starving: %s.", service_starvation(service)->text));
+        return 0;
 }
 
-static int end(const Starvation *starvation, const Inputs *inputs, History *history) {
+static void end(const Starvation *starvation, const Inputs *inputs) {
         const Workload *workload = workloads_find(&inputs->workloads, starvation->serial);
         uintmax_t seconds = (inputs->time - starvation->since + USEC_PER_SEC / 2) / USEC_PER_SEC;
         char message[200];
@@ -52,10 +55,10 @@ static int end(const Starvation *starvation, const Inputs *inputs, History *hist
                 APPEND(message, "it now waits for its own CPU quota.");
         else
                 APPEND(message, "it waits for a CPU %.0f%% of the time.", MAX(workload->meter.wait_share, 0) * 100);
-        return tell(history, starvation, workload, message);
+        tell(starvation, workload, LOG_INFO, message);
 }
 
-int starvation_log_follow(StarvationLog *log, const Inputs *inputs, const Plan *plan, History *history) {
+int starvation_log_follow(StarvationLog *log, const Inputs *inputs, const Plan *plan) {
         int r;
 
         FOREACH(starvation, *log)
@@ -68,8 +71,7 @@ int starvation_log_follow(StarvationLog *log, const Inputs *inputs, const Plan *
                 known = vector_find(log, &service->workload->serial, compare_serial);
                 if (known)
                         known->lasts = true;
-                r = known || service_is_accepted(inputs, service, STARVING) ? 0
-                                                                            : begin(log, service, plan->time, history);
+                r = known || service_is_accepted(inputs, service, STARVING) ? 0 : begin(log, service, plan->time);
                 if (r < 0)
                         return r;
         }
@@ -77,11 +79,9 @@ int starvation_log_follow(StarvationLog *log, const Inputs *inputs, const Plan *
         for (size_t i = log->n; i-- > 0;) {
                 if (log->items[i].lasts)
                         continue;
-                r = end(&log->items[i], inputs, history);
+                end(&log->items[i], inputs);
                 free(log->items[i].title);
                 vector_remove(log, i);
-                if (r < 0)
-                        return r;
         }
         return 0;
 }

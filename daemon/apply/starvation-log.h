@@ -14,4 +14,4 @@ typedef struct Starvation {
 typedef VECTOR(Starvation) StarvationLog; /* Those whose end is still to be told, by serial. */
 
 void starvation_log_done(StarvationLog *log);
-int starvation_log_follow(StarvationLog *log, const Inputs *inputs, const Plan *plan, History *history);
+int starvation_log_follow(StarvationLog *log, const Inputs *inputs, const Plan *plan);

@@ -347,7 +347,10 @@ static int refresh_measurements(Inputs *inputs, Stale stale) {
 
         FOREACH(workload, inputs->workloads.all) {
                 running |= (*workload)->processes.n > 0;
-                r = due || (*workload)->measured_at == 0 ? workload_measure(*workload, inputs->host.kernel) : 0;
+                r = due || (*workload)->measured_at == 0
+                            ? workload_measure(*workload, inputs->host.kernel, inputs_interval(inputs),
+                                               &inputs->workloads.ledger)
+                            : 0;
                 if (r < 0)
                         return r;
         }

@@ -5,9 +5,8 @@
 #include "plan/guards.h"
 #include "plan/hands-off.h"
 #include "plan/pages.h"
+#include "plan/starvation.h"
 #include "plan/threads.h"
-
-#define STARVING_PRESSURE 0.4
 
 /* What the services that are planned so far take of each CPU. */
 typedef struct Occupancy {
@@ -102,10 +101,9 @@ static bool describe_missing_policy(ServicePlan *service, usec_t time) {
         return true;
 }
 
-static int conclude(const Planner *planner, const ThreadList *list) {
+static void conclude(const Planner *planner, const ThreadList *list) {
         ServicePlan *service = list->service;
         bool restart = describe_missing_policy(service, planner->plan->time), conflict = describe_conflict(list);
-        double pressure = service->workload->pressure;
 
         if (conflict)
                 service->state = SERVICE_CONFLICT;
@@ -113,12 +111,6 @@ static int conclude(const Planner *planner, const ThreadList *list) {
                 service->state = SERVICE_RESTART_NEEDED;
         else if (service->n_moves > 0)
                 service->state = SERVICE_PENDING;
-
-        if (pressure < STARVING_PRESSURE || !list->service->choice.narrows)
-                return 0;
-        return service_warn(service, "starving",
-                            "its threads waited for a CPU %.0f%% of the time; CPUs %.100s may be too few",
-                            pressure * 100, SET_LIST(list->cpus));
 }
 
 static bool has_no_effect(const Planner *planner, const ServicePlan *service) {
@@ -264,7 +256,8 @@ static int place_service(const Planner *planner, ThreadList *list, const Occupan
         r = service->n_pinned < service->n_threads ? plan_pages(planner, service, r) : 0;
         if (r < 0)
                 return r;
-        return conclude(planner, list);
+        conclude(planner, list);
+        return 0;
 }
 
 /* Returns 1 if it was the service's turn. */
@@ -280,6 +273,9 @@ static int plan_service(const Planner *planner, ServicePlan *service, const Occu
         if (r < 0)
                 return r;
         r = service->workload->rule->watched && !service->reversion ? plan_watched_service(planner, &list) : 0;
+        if (r < 0)
+                return r;
+        r = plan_starvation(service);
         if (r < 0)
                 return r;
         r = plan_figures(planner, service);

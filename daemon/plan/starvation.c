@@ -8,7 +8,8 @@ int plan_starvation(ServicePlan *service) {
         double percent = meter->shortage_share * 100;
         Set cpus;
 
-        if (meter->supply == SUPPLY_ENOUGH || service->n_threads == 0 || service->state == SERVICE_IGNORED)
+        if (meter->supply == SUPPLY_ENOUGH || service->n_threads == 0 || service->state == SERVICE_IGNORED ||
+            service->state == SERVICE_REVERTED)
                 return 0;
         if (meter->supply == SUPPLY_THROTTLED)
                 return service_note(service, "throttled",

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "rules/builder.h"
+#include "rules/accept.h"
 #include "rules/options.h"
 
 /* A rule may outlive its set, so it has its own copy of each file's name. */
@@ -59,6 +60,9 @@ static int assign_value(RuleBuilder *builder, Key key, const char *text, Reason 
                 r = compile_same(builder, key, &value, why);
         else
                 r = value_compile(rule->kind, key, text, builder->spaces, &value, why);
+        if (r < 0)
+                return r;
+        r = key == KEY_ACCEPT ? accept_extend(value, rule->values[key], why) : 0;
         if (r < 0)
                 return r;
         r = keep_origin(rule, &builder->origin, &value->origin);

@@ -15,6 +15,7 @@ typedef enum Key {
         KEY_MODE,
         KEY_INTERVAL,
         KEY_BANNED_CPUS,
+        KEY_ACCEPT,
         KEY_CPUNODEBIND,
         KEY_PHYSCPUBIND,
         KEY_SCOPE,
@@ -101,6 +102,7 @@ typedef enum ValueType {
         TYPE_UNIT,
         TYPE_GLOB,
         TYPE_GUARDS,
+        TYPE_WARNINGS,
         TYPE_OPTIONS,
 } ValueType;
 

@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "base/clock.h"
+#include "rules/accept.h"
 #include "rules/value.h"
 
 #define INTERVAL_MIN (100 * USEC_PER_MSEC)
@@ -220,6 +221,8 @@ static int compile(Value *value, RuleKind kind, const IdSpaces *spaces, Reason *
                 return check_glob(value, why);
         case TYPE_GUARDS:
                 return compile_guards(value, why);
+        case TYPE_WARNINGS:
+                return accept_compile(value, why);
         case TYPE_OPTIONS:
                 break;
         }

@@ -31,7 +31,7 @@ const char *placement_state_name(PlacementState state) {
                 [STATE_CONFLICT] = "conflict",     [STATE_RESTART_NEEDED] = "restart-needed",
                 [STATE_IGNORED] = "ignored",       [STATE_OVERRIDDEN] = "overridden",
                 [STATE_REVERTED] = "reverted",     [STATE_WATCHING] = "watching",
-                [STATE_STARVING] = "starving", [STATE_UNKNOWN] = "unknown",
+                [STATE_STARVING] = "starving",     [STATE_UNKNOWN] = "unknown",
         };
 
         assert(state < ELEMENTSOF(names));
@@ -121,6 +121,11 @@ const StatusService *status_find_service(const Status *status, const char *id) {
         const StatusIndexEntry *entry = index_find(&status->service_index, id);
 
         return entry ? &status->services.items[entry->position] : NULL;
+}
+
+bool status_service_is_to_be_placed(const StatusService *service) {
+        return service->threads > 0 && service->state != STATE_IGNORED && service->state != STATE_NO_EFFECT &&
+               service->state != STATE_REVERTED && service->state != STATE_WATCHING;
 }
 
 bool status_device_is_notable(const StatusDevice *device) {

@@ -303,6 +303,9 @@ static inline unsigned status_movable_irqs(const Status *status) {
 /* Whether irqbalance or numad would work against a daemon in this mode. */
 bool mode_has_rival(Mode mode, const char *name);
 
+/* It runs, and has a rule that asks for something and may act. The headlines count these. */
+bool status_service_is_to_be_placed(const StatusService *service);
+
 const char *mode_name(Mode mode);
 const char *severity_name(Severity severity);
 const char *placement_state_name(PlacementState state);

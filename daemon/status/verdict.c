@@ -26,7 +26,7 @@ static ServiceTally tally_services(const Status *status) {
                         tally.starving++;
                         tally.last_starving = service;
                 }
-                if (service->threads == 0 || service->state == STATE_IGNORED || service->state == STATE_NO_EFFECT)
+                if (!status_service_is_to_be_placed(service))
                         continue;
                 tally.running++;
                 if (service->state != STATE_ALIGNED && service->state != STATE_STARVING) {

@@ -128,8 +128,10 @@ int workloads_set_rules(Workloads *workloads, const RuleList *rules) {
         Service *services = calloc(rules->n + 1, sizeof(Service));
         size_t position = 0;
 
-        if (!services)
+        if (!services || cpu_ledger_follow_rules(&workloads->ledger, rules) < 0) {
+                free(services);
                 return -ENOMEM;
+        }
 
         for (size_t i = 0; i < rules->n; i++) {
                 Service *before = find_service(workloads, rules->items[i], &position);

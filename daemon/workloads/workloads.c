@@ -21,6 +21,7 @@ void workloads_done(Workloads *workloads) {
                 workload_free(*workload);
         vector_done(&workloads->services);
         vector_done(&workloads->all);
+        cpu_ledger_done(&workloads->ledger);
         unit_table_done(&workloads->units);
         strings_done(&workloads->installed);
         free(workloads->manager_cpus);

@@ -24,6 +24,7 @@ typedef struct Workloads {
         VECTOR(Service) services; /* The files' rules, then the registrations. */
         VECTOR(Workload *) all;   /* By serial. This owns them. */
         uint64_t last_serial;
+        CpuLedger ledger;
         ProcessTable table;
         ProcessFinder finder;
         UnitTable units;

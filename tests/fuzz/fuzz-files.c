@@ -55,7 +55,7 @@ static void read_service(const Kernel *kernel) {
         Confinement confinement = {};
         char cgroup[PATH_MAX];
         uint64_t usec;
-        double pressure;
+        CpuPressure pressure;
         Set cpus;
 
         require(process_read_cgroup(kernel, 2, cgroup) >= 0 && cgroup[0] == '/');
@@ -69,6 +69,8 @@ static void read_service(const Kernel *kernel) {
         cpuset_done(&confinement.cpuset);
         require(cgroup_read_cpu_time(kernel, "/a", &usec) >= 0);
         require(cgroup_read_pressure(kernel, "/a", &pressure) >= 0);
+        require(cgroup_read_throttled_time(kernel, "/a", &usec) >= 0);
+        require(thread_read_schedstat(kernel, 2, 2, &(Schedstat){}) >= 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -8,10 +8,11 @@ from support.tree import NODE_DIR
 
 # For each verb: words that its text must have, and the fields of its JSON that must not be empty.
 VERBS = {
-    "status": ("11 of 11 interrupts are on the wrong CPUs", {"verdict", "summary", "devices", "irqs", "services", "findings"}),
+    "status": ("11 of 11 movable interrupts are on the wrong CPUs",
+               {"verdict", "summary", "devices", "irqs", "services", "findings"}),
     "devices": ("eth1 i40e 1 4-7 5", {"devices"}),
     "irqs": ("remote eth1-TxRx-0", {"irqs"}),
-    "services": ("web 4-7 bind:1 1", {"services"}),
+    "services": ("web 4-7 - 1", {"services"}),
     "topology": ("node 1: CPUs 4-7", {"nodes", "cpus", "devices"}),
     "explain eth1": ("Device eth1: remote", {"devices"}),
     "explain 29": ("IRQ 29: remote", {"irqs", "devices"}),
@@ -51,7 +52,8 @@ def test_errors_say_what_to_do(programs, words, status, hint):
 
 def test_verify(programs, host, place):
     def findings(status):
-        return {finding["code"] for finding in programs.look(host.root, "verify", status=status)["findings"]}
+        report = programs.look(host.root, "verify", status=status)
+        return {finding["code"] for finding in report["findings"] + report["hints"]}
 
     assert "remote-irq" in findings(1)
     host.add_nic("eth2", -1, 1)
@@ -65,7 +67,7 @@ def test_verify(programs, host, place):
     host.write(f"proc/{host.add_process('x', '/x.service', allowed='4-7')}/numa_maps", "1000 default anon=9000 N0=9000")
     host.write("etc/numatune.conf.d/x.conf", "[service x]\nnear = eth1")
     assert findings(0) == {"no-node", "too-many-queues", "xps-mismatch", "uneven-hugepages", "node-full", "rival",
-                           "container-memory", "remote-memory"}
+                           "container-memory", "remote-memory", "no-balancer"}
     for rule, code in [("[device eth9]", "no-match"), ("[service y]\nnear = eth1", "no-match"), ("x", "bad-rule"),
                        ("[service x]\nnear = eth0", "remote-thread")]:
         host.write("etc/numatune.conf.d/y.conf", rule)

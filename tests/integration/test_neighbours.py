@@ -65,7 +65,8 @@ def test_threads_of_ours_leave_a_node_that_is_isolated_as_a_whole(programs, host
     host.write("etc/systemd/system.conf", "[Manager]\nCPUAffinity=0-3")
     programs.oneshot(host.root)
     assert host.processes.affinity(pid) == "0-7"
-    assert [finding["code"] for finding in programs.look(host.root, "status")["findings"]] == ["manager-affinity"]
+    assert [finding["code"] for finding in programs.look(host.root, "status")["findings"]] == [
+        "manager-affinity", "no-balancer"]
 
 
 @pytest.mark.parametrize("keys, nodes, warnings", [

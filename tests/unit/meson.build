@@ -10,7 +10,7 @@ tree = declare_dependency(
 
 state_samples = '-DSTATE_SAMPLES="@0@"'.format(meson.project_source_root() / 'tests/fuzz/corpus/state')
 
-foreach name: ['base', 'host', 'kernel', 'list', 'memory', 'planner', 'queries', 'readers', 'rules', 'services',
+foreach name: ['base', 'cpu-meter', 'host', 'kernel', 'list', 'memory', 'planner', 'queries', 'readers', 'rules', 'services',
                'state', 'status', 'streams']
         test(name, executable('test-' + name, 'test-' + name + '.c', c_args: state_samples,
                               dependencies: [tree, fixture, layer['bus'], cmocka]),

@@ -150,7 +150,7 @@ static void test_cpu_time_is_dated_when_it_is_read(void **state) {
         Workload *workload = the_process(scene)->workloads.items[0];
 
         kernel_tree_set_clock(scene->kernel, USEC_PER_HOUR);
-        assert_int_equal(workload_measure(workload, scene->kernel), 0);
+        assert_int_equal(workload_measure(workload, scene->kernel, INTERVAL_DEFAULT, &(CpuLedger){}), 0);
         assert_int_equal(workload->measured_at, USEC_PER_HOUR);
 }
 
