@@ -92,6 +92,8 @@ typedef struct CpuDefaults {
         Set allowed;  /* By the root cpuset. */
         Set unpinned; /* A thread that may run on all of these has not been pinned. */
         Set start;    /* What PID 1 hands down, with the CPUs that the kernel hides for now. */
+        Set arriving; /* These came online a moment ago, and cpusets may not have them yet. */
+        usec_t arriving_until;
         bool keeps_requests;
 } CpuDefaults;
 

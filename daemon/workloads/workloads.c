@@ -8,6 +8,7 @@
 
 /* Each listing of /proc may lose further events while it lasts. */
 #define LISTINGS_MAX 3
+#define ARRIVAL_TIME USEC_PER_SEC
 
 void workloads_done(Workloads *workloads) {
         finder_done(&workloads->finder, workloads->kernel);
@@ -67,9 +68,49 @@ static int read_init_cpus(const Kernel *kernel, Set scheduled, Set *ret) {
         return r;
 }
 
+static int read_hotplug_state(const Kernel *kernel, int cpu, long *ret) {
+        return kernel_read_number(kernel, ret, "sys/devices/system/cpu/cpu%d/hotplug/state", cpu);
+}
+
+/* While a CPU comes or goes, the kernel lists it as online and yet hides it from every mask. That must not pass for a
+ * narrower CPUAffinity= of PID 1, so this gives `init` back those of the CPUs that it has had before. */
+static int add_hidden_cpus(const Kernel *kernel, const CpuDefaults *cpus, Set *init) {
+        Set missing = set_minus(set_and(cpus->start, cpus->allowed), *init);
+        long settled = 0;
+        int r;
+
+        if (set_empty(missing))
+                return 0;
+        r = read_hotplug_state(kernel, set_first(*init), &settled);
+        if (r < 0)
+                return r;
+
+        SET_FOREACH(cpu, &missing) {
+                long state = settled;
+
+                r = read_hotplug_state(kernel, cpu, &state);
+                if (r < 0)
+                        return r;
+                if (state != settled || set_has(&cpus->arriving, cpu))
+                        set_add(init, cpu);
+        }
+        return 0;
+}
+
+static void note_arrivals(CpuDefaults *cpus, Set online_before, usec_t time) {
+        Set arrived = set_minus(cpus->online, online_before);
+
+        if (time >= cpus->arriving_until)
+                cpus->arriving = (Set){};
+        if (set_empty(online_before) || set_empty(arrived))
+                return;
+        cpus->arriving = set_or(cpus->arriving, arrived);
+        cpus->arriving_until = time + ARRIVAL_TIME;
+}
+
 static int read_cpu_defaults(const Host *host, const PackedSet *manager_cpus, CpuDefaults *cpus) {
         const Isolation *isolation = &host->isolation;
-        Set scheduled, init;
+        Set online_before = cpus->online, scheduled, init;
         int r;
 
         /* Masks are about to be read, and the event of a CPU's going may still be on its way. */
@@ -78,6 +119,7 @@ static int read_cpu_defaults(const Host *host, const PackedSet *manager_cpus, Cp
         r = kernel_read_list(host->kernel, &cpus->online, "sys/devices/system/cpu/online");
         if (r < 0)
                 return r;
+        note_arrivals(cpus, online_before, kernel_now(host->kernel));
         r = kernel_keeps_affinity_requests(host->kernel);
         if (r < 0)
                 return r;
@@ -86,6 +128,9 @@ static int read_cpu_defaults(const Host *host, const PackedSet *manager_cpus, Cp
         cpus->allowed = set_minus(cpus->online, isolation->partitions);
         scheduled = set_minus(cpus->allowed, isolation->unscheduled);
         r = read_init_cpus(host->kernel, scheduled, &init);
+        if (r < 0)
+                return r;
+        r = add_hidden_cpus(host->kernel, cpus, &init);
         if (r < 0)
                 return r;
 

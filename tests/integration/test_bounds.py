@@ -413,3 +413,24 @@ def test_a_drop_in_waits_for_a_flapping_bond_to_settle(programs, host, processes
     host.fail_over("bond0", "eth0")
     programs.ask("reload")
     assert next_start(host) == Start(cpus(NODE_0), "preferred", {0})
+
+
+def test_cpus_in_the_middle_of_a_hotplug_are_not_taken_for_isolated(programs, host, processes):
+    """The kernel hides such a CPU from every mask, PID 1's included, while it still lists it as online."""
+    def set_states(members, state):
+        for cpu in cpus(members):
+            host.write(f"sys/devices/system/cpu/cpu{cpu}/hotplug/state", state)
+
+    pid = processes.start("db", DB)
+    set_states(ALL, 235)
+    host.write("etc/numatune.conf", "[service db]\ncpunodebind = 1")
+    programs.start(host.root)
+
+    set_states(NODE_1, 234)
+    processes.pin(1, NODE_0)
+    programs.ask("reload")
+    assert processes.affinity(pid) == NODE_1
+
+    set_states(NODE_1, 235)
+    programs.ask("reload")
+    assert programs.service("db")["code"] == "manager-affinity" and processes.affinity(pid) != NODE_1

@@ -42,7 +42,8 @@ def test_private_pages_follow(guest, balancing):
         guest.sh("numatunectl status")
         return guest.pages(pid)[1] >= 0.9 * sum(guest.pages(pid))
 
-    guest.until(arrived, 60)
+    # Pages that the kernel's own balancing holds need a later try, which waits 1,000 times as long as a walk takes.
+    guest.until(arrived, 180)
     assert guest.pages(pid, "libc.so.6 mapped") == libc
     guest.until(lambda: guest.service("t-app")["memory"]["local_share"] > 0.9)
 

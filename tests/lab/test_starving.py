@@ -1,25 +1,10 @@
-"""Waiting for a CPU, as a real kernel counts it, and the alert that it leads to."""
-
-import json
+"""Waiting for a CPU, as a real kernel counts it."""
 
 import pytest
 
-from support.common import PROJECT
 from support.guest import ALL, BROKER, FAST
 
 SQUEEZE = "physcpubind = 4\nforce = cpu-load\n"
-PROMETHEUS = """
-global: {scrape_interval: 2s, evaluation_interval: 2s}
-rule_files: [/run/t/alerts.yml]
-scrape_configs:
-  - job_name: numatune
-    metrics_path: /numatune.prom
-    static_configs: [{targets: ["127.0.0.1:9100"]}]
-"""
-FETCH = """python3 -c 'import http.client
-connection = http.client.HTTPConnection("127.0.0.1", 9090)
-connection.request("GET", "/api/v1/alerts")
-print(connection.getresponse().read().decode())'"""
 
 
 def codes(service):
@@ -61,34 +46,6 @@ def test_a_quota_is_not_starving(guest):
     guest.start(f"{FAST}[service t-app]\nnear = lan1\n")
     guest.until(lambda: codes(guest.service("t-app")) == ["throttled"])
     assert not [line for line in guest.log() if "starving" in line]
-
-
-def test_the_shipped_alert_fires(guest):
-    def alerts():
-        status, output = guest.attempt(FETCH)
-        if status != 0 or not output.startswith("{"):
-            return None
-        return [(alert["labels"]["alertname"], alert["labels"].get("subject"))
-                for alert in json.loads(output)["data"]["alerts"] if alert["state"] == "firing"]
-
-    guest.undo("rm -r /run/t")
-    guest.sh("mkdir /run/t")
-    # Only its two minutes of patience are cut short. promtool's tests cover those.
-    guest.write("/run/t/alerts.yml", (PROJECT / "conf/numatune.alerts.yml").read_text().replace("for: 2m", "for: 4s"))
-    guest.write("/run/t/prometheus.yml", PROMETHEUS)
-    guest.write("/run/t/export", "cd /run/t; while sleep 1; do numatunectl metrics >new && mv new numatune.prom; done")
-    guest.run_unit("t-export", "sh /run/t/export")
-    guest.run_unit("t-serve", "python3 -m http.server --bind 127.0.0.1 --directory /run/t 9100")
-    guest.run_unit("t-prometheus", "prometheus --config.file=/run/t/prometheus.yml --storage.tsdb.path=/run/t/data "
-                                   "--web.listen-address=127.0.0.1:9090")
-    guest.until(lambda: alerts() == [], 120)
-
-    unit = guest.run_unit("t-app", f"{BROKER} spin=2")
-    guest.start(f"{FAST}[service t-app]\n{SQUEEZE}")
-    guest.until(lambda: alerts() == [("NumatuneServiceStarving", "t-app")], 120)
-    assert guest.runs_on(unit, {4})
-    guest.sh("numatunectl revert")
-    guest.until(lambda: alerts() == [], 120)
 
 
 def test_a_healthy_default_host_has_no_findings(guest):

@@ -32,7 +32,7 @@ RESET = """
 set +e
 systemctl stop numad-tune irqbalance 't-*' 'osd@*' nginx redis-server 'postgresql*' 2>/dev/null
 numad-tune --revert 2>/dev/null
-rm -rf /run/numatune /etc/numatune.conf.d/* /etc/sysconfig /etc/polkit-1/rules.d/50-test.rules
+rm -rf /run/numatune /var/lib/numatune /etc/numatune.conf.d/* /etc/sysconfig /etc/polkit-1/rules.d/50-test.rules
 : >/etc/numatune.conf; : >/etc/default/irqbalance
 for cpu in /sys/devices/system/cpu/cpu[1-9]*; do echo 1 >$cpu/online; done
 if [ -e /root/undo ]; then sh /root/undo; rm /root/undo; fi
