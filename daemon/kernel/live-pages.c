@@ -233,6 +233,8 @@ static int move_range(Mover *mover, uintptr_t start, uintptr_t end, uint64_t mis
                 if (r < 0)
                         return r;
                 found += r * mover->page_size;
+                if (mover->transfer->quotas && found > misplaced)
+                        mover->n_pages -= (found - misplaced) / mover->page_size;
         }
         return 0;
 }

@@ -7,13 +7,26 @@ static bool is_mostly_pinned(const Mapping *mapping, const ProcessMemory *memory
         return memory->pinned > 0 && mapping_bytes(mapping, NULL) > 2 * (memory->anonymous - memory->pinned);
 }
 
+static int compare_mapping(const void *start, const void *quota) {
+        return COMPARE(*(const uintptr_t *) start, ((const PageQuota *) quota)->mapping);
+}
+
+static uint64_t find_quota(const PageTransfer *transfer, const Mapping *mapping) {
+        const PageQuota *quota;
+
+        if (!transfer->quotas)
+                return UINT64_MAX;
+        quota = vector_find(transfer->quotas, &mapping->start, compare_mapping);
+        return quota ? quota->bytes - quota->bytes % mapping->page_size : 0;
+}
+
 uint64_t transfer_bytes_of(const PageTransfer *transfer, const Mapping *mapping, const ProcessMemory *memory) {
         PageClass class = mapping_classify(mapping, memory);
 
         if (class.kind != PAGES_PRIVATE || pages_are_placed(class, memory->policy_nodes, &transfer->ours) ||
             is_mostly_pinned(mapping, memory))
                 return 0;
-        return mapping_bytes(mapping, &transfer->sources);
+        return MIN(mapping_bytes(mapping, &transfer->sources), find_quota(transfer, mapping));
 }
 
 int process_move_pages(const Kernel *kernel, pid_t pid, uint64_t start, PageTransfer *transfer) {

@@ -9,10 +9,18 @@
 
 #define PAGE_MOVE_RATE (256 * MIB) /* a second */
 
+typedef struct PageQuota {
+        uintptr_t mapping; /* Its first address. */
+        uint64_t bytes;
+} PageQuota;
+
+typedef VECTOR(PageQuota) PageQuotas;
+
 /* One move, of any number of processes. Other threads may read the counters meanwhile. */
 typedef struct PageTransfer {
-        Set sources, nodes; /* Pages go from the first to the second. */
-        Policies ours;      /* See pages_are_placed(). */
+        Set sources, nodes;       /* Pages go from the first to the second. */
+        Policies ours;            /* See pages_are_placed(). */
+        const PageQuotas *quotas; /* Sorted. Unless it is NULL, only these mappings move, and only so much of each. */
         const atomic_bool *cancelled;
         _Atomic uint64_t moved_bytes;
         _Atomic uint64_t steps; /* grows while the move is not stuck */

@@ -40,8 +40,8 @@ static int take_room(Mover *mover, uint64_t bytes) {
         return -ENOMEM;
 }
 
-/* Writes the line anew, with the counts of the nodes that are left added to that of the mover's. */
-static int write_moved(const Mover *mover, const char *line, Mapping mapping, Strings *lines) {
+/* Writes the line anew, with so many bytes taken from the sources' counts and added to that of the mover's node. */
+static int write_moved(const Mover *mover, const char *line, Mapping mapping, uint64_t to_move, Strings *lines) {
         const char *first = strstr(mapping.counts, " N"), *rest = first;
         uint64_t pages[NODES_MAX] = {}, bytes;
         char counts[NODES_MAX * 32] = "";
@@ -49,7 +49,11 @@ static int write_moved(const Mover *mover, const char *line, Mapping mapping, St
 
         assert(first);
         while (mapping_next_node(&mapping, &node, &bytes)) {
-                pages[set_has(&mover->transfer->sources, node) ? mover->node : node] += bytes / mapping.page_size;
+                uint64_t taken = set_has(&mover->transfer->sources, node) ? MIN(bytes, to_move) : 0;
+
+                to_move -= taken;
+                pages[mover->node] += taken / mapping.page_size;
+                pages[node] += (bytes - taken) / mapping.page_size;
                 rest = strchrnul(mapping.counts, ' ');
         }
         for (int id = 0; id < NODES_MAX; id++)
@@ -72,7 +76,7 @@ static int move_line(Mover *mover, const char *line, Strings *lines) {
         r = take_room(mover, bytes);
         if (r < 0)
                 return r;
-        return write_moved(mover, line, mapping, lines);
+        return write_moved(mover, line, mapping, bytes, lines);
 }
 
 static int write_lines(const Kernel *kernel, const char *path, const Strings *lines) {
