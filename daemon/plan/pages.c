@@ -2,6 +2,7 @@
 #include "plan/pages.h"
 #include "plan/guards.h"
 #include "plan/holds.h"
+#include "plan/trial.h"
 #include "workloads/walks.h"
 
 /* So that a flapping link does not shuttle pages. */
@@ -124,12 +125,13 @@ static int add_page_move(const Planner *planner, const ServicePlan *service, uin
 /* A time that is set stays set, so that neither new threads nor other rules put a move off. */
 static usec_t find_due_time(const Planner *planner, const ServicePlan *service, bool brings_memory) {
         const PageMemory *pages = pages_of(planner, service);
+        bool at_once = trial_awaits_pages(planner, service->workload);
         usec_t time = planner->plan->time;
 
         if (!packed_equal(pages->nodes, service->page_nodes))
-                return time + SETTLING_TIME;
+                return at_once ? time : time + SETTLING_TIME;
         if (pages->due == 0 && brings_memory)
-                return time + MAX(SETTLING_TIME, usage_rest(service->workload));
+                return at_once ? time : time + MAX(SETTLING_TIME, usage_rest(service->workload));
         return pages->due;
 }
 
@@ -151,6 +153,12 @@ static int schedule(const Planner *planner, ServicePlan *service, uint64_t remot
         /* Whether there is room by now shows in meminfo. */
         if (room == HELD_BACK && age < MAX(CROWDED_USAGE_GOOD_FOR, usage_rest(workload)))
                 return look_again_at(planner, service, time + PAGES_RETRY_AFTER);
+        /* A trial cannot wait until a process has rested. */
+        if (trial_awaits_pages(planner, workload) &&
+            (age > time - service->pages_due || workload->usage.outdated_until > 0)) {
+                need_usage(service, USAGE_FOR_MOVE);
+                return 0;
+        }
         if (age > time - service->pages_due) {
                 need_usage(service, USAGE_FOR_PAGES);
                 return 0;
@@ -190,7 +198,7 @@ int plan_pages(const Planner *planner, ServicePlan *service, bool brings_memory)
                                           remote + count_unseen_bytes(service->workload, remote));
         if (room < 0)
                 return room;
-        if (!(planner->plan->request.writes & WRITES_PAGES))
+        if (!(planner->plan->request.writes & WRITES_PAGES) || trial_holds_pages(planner, service->workload))
                 return 0;
 
         if (packed_store(&service->page_nodes, route.nodes) < 0 ||
