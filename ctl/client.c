@@ -65,7 +65,7 @@ int client_log_error(int r, const sd_bus_error *error) {
         return r;
 }
 
-static int append_arguments(sd_bus_message *call, const char *subject, char **options) {
+int client_append_arguments(sd_bus_message *call, const char *subject, char **options) {
         if (subject) {
                 int r = sd_bus_message_append(call, "s", subject);
 
@@ -81,10 +81,9 @@ int client_call(Ctl *ctl, const char *method, const char *subject, char **option
 
         if (r < 0)
                 return r;
-        r = append_arguments(call, subject, options);
+        r = client_append_arguments(call, subject, options);
         if (r == -EINVAL)
-                return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS,
-                                        "The arguments must be valid UTF-8; a glob can stand in for other bytes.");
+                return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS, NOT_UTF8_MESSAGE);
         if (r < 0)
                 return r;
         return sd_bus_call(ctl->bus, call, 0, error, NULL);
