@@ -456,9 +456,11 @@ def test_the_service_restarts(bench, with_rule):
     assert bench.processes.affinity(successor) == ALL and "trial" not in bench.stored()
 
 
-def test_a_process_on_trial_exits(bench):
+@pytest.mark.parametrize("registered", [True, False])
+def test_a_process_on_trial_exits(bench, registered):
     bench.start()
-    bench.programs.ask("register", bench.pid, "-C", "1", "--move-memory=no")
+    if registered:
+        bench.programs.ask("register", bench.pid, "-C", "1", "--move-memory=no")
     bench.before = bench.state()
     bench.subject = bench.pid
     bench.hold()

@@ -10,6 +10,8 @@
 #include "trial/effort.h"
 #include "trial/figure.h"
 
+#define SECOND (USEC_PER_SEC * NSEC_PER_USEC)
+
 static int find(const char *output, Figure *ret) {
         _cleanup_free_ char *text = strdup(output);
 
@@ -132,8 +134,12 @@ static void test_a_command_that_hangs_is_ended_with_its_children(void **state) {
 }
 
 static void test_threads_that_come_and_go(void **state) {
-        ThreadTimes before[] = { { 1, 1e9, 1e9 }, { 2, 5e9, 5e9 }, { 3, 9e9, 9e9 } };
-        ThreadTimes after[] = { { 1, 2e9, 1e9 }, { 3, 1e9, 2e9 }, { 4, 2e9, 1e9 } };
+        ThreadTimes before[] = { { 1, 1 * SECOND, 1 * SECOND },
+                                 { 2, 5 * SECOND, 5 * SECOND },
+                                 { 3, 9 * SECOND, 9 * SECOND } };
+        ThreadTimes after[] = { { 1, 2 * SECOND, 1 * SECOND },
+                                { 3, 1 * SECOND, 2 * SECOND },
+                                { 4, 2 * SECOND, 1 * SECOND } };
         EffortSample first = { 0, { before, 3 } }, second = { 2 * USEC_PER_SEC, { after, 3 } };
         Effort effort = effort_between(&first, &second);
 
