@@ -16,7 +16,7 @@ typedef struct Inputs Inputs;
 
 typedef struct Ctl {
         const char *config, *root;
-        
+
         bool json, no_pager;
         /* Each of these belongs to one or two verbs. */
         bool strict, persist;
@@ -55,5 +55,6 @@ int verb_resume(Ctl *ctl);
 int verb_revert(Ctl *ctl);
 int verb_register(Ctl *ctl);
 int verb_unregister(Ctl *ctl);
+int verb_trial(Ctl *ctl);
 int verb_run(Ctl *ctl);
 int verb_names(Ctl *ctl);

@@ -27,7 +27,7 @@ static const Verb verbs[] = {
         { "explain", "IRQ|DEVICE|SERVICE|PID", "where it is, and why", verb_explain, 1, 1 },
         { "explain", "cpu:N", "what may run on a CPU, and who put it there", verb_explain, 1, 1 },
         { "history", "[NAME] [--since TIME]", "what was moved, from where to where, and why", verb_history, 0, 1, "S" },
-{ "verify", "", "audit the host; exits 1 on a fault", verb_verify, 0, 0 },
+        { "verify", "", "audit the host; exits 1 on a fault", verb_verify, 0, 0 },
         { "metrics", "", "statistics for Prometheus", verb_metrics, 0, 0 },
         { "top", "", "a live view", verb_top, 0, 0 },
         { "Prepare (these change nothing):" },
@@ -43,6 +43,7 @@ static const Verb verbs[] = {
         { "revert", "[NAME [--persist]]", "undo everything, or one service or device", verb_revert, 0, 1, "p" },
         { "register", "UNIT|PID OPTION...", "add a rule until the next boot", verb_register, 2, ANY },
         { "unregister", "UNIT|PID", "drop it again", verb_unregister, 1, 1 },
+        { "trial", "UNIT|PID OPTION...", "measure whether a rule helps", verb_trial, 2, ANY },
         { "Start a command:" },
         { "run", "OPTION... -- COMMAND...", "start it under a rule", verb_run, 1, ANY },
         { "names", "", NULL, verb_names, 0, 1 },
@@ -68,7 +69,12 @@ static void print_help(void) {
              "  --no-pager      do not page long output\n"
              "  -h, --help      show this text\n"
              "  --version       show the version\n\n"
-             "The OPTIONs of register and run are numactl's, or any key as --KEY=VALUE:\n"
+             "Options of trial:\n"
+             "  --measure COMMAND   compare the last number that COMMAND prints\n"
+             "  --lower-is-better   as for a latency\n"
+             "  --rounds N          of four measurements each; the default is 6\n"
+             "  --keep              register the rule if it is better\n\n"
+             "A rule's OPTIONs are numactl's, or any key as --KEY=VALUE:\n"
              "  numatunectl register nginx --near=bond0\n"
              "  numatunectl run -N 1 -m 1 -- iperf3 -s\n\n"
              "See numatunectl(1) and numatune.conf(5).");

@@ -1,9 +1,12 @@
+subdir('trial')
+
 executable('numatunectl',
-           ['audit.c', 'client.c', 'control.c', 'explain.c', 'format.c', 'json-output.c', 'lists.c', 'main.c',
-            'metrics.c', 'monitor.c', 'offline.c', 'output.c', 'run.c', 'screen.c', 'snapshot.c',
-            'history.c', 'journal.c', 'subjects.c', 'timestamp.c', 'check.c', 'check-strict.c', 'cpu-threads.c', 'cpu-users.c', 'explain-cpu.c', 'plan.c', 'plan-changes.c',
-            'snapshot-facts.c', 'snapshot-workloads.c', 'source.c', 'status.c', 'suggest.c', 'table.c', 'top.c', 'topology.c', 'verify.c'],
-           dependencies: [layer['status'], dependency('smartcols'), dependency('ncursesw'), dependency('libarchive')],
+           ['audit.c', 'check.c', 'check-strict.c', 'client.c', 'control.c', 'cpu-threads.c', 'cpu-users.c',
+            'explain.c', 'explain-cpu.c', 'format.c', 'history.c', 'journal.c', 'json-output.c', 'lists.c',
+            'main.c', 'metrics.c', 'monitor.c', 'offline.c', 'output.c', 'plan.c', 'plan-changes.c', 'run.c',
+            'screen.c', 'snapshot.c', 'snapshot-facts.c', 'snapshot-workloads.c', 'source.c', 'status.c',
+            'subjects.c', 'suggest.c', 'table.c', 'timestamp.c', 'top.c', 'topology.c', 'verify.c'] + trial_sources,
+           dependencies: [layer['status'], trial_parts, dependency('smartcols'), dependency('ncursesw'), dependency('libarchive')],
            install: true)
 
 install_data('completion/numatunectl.bash', rename: 'numatunectl',

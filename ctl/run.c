@@ -48,6 +48,8 @@ static int plan_for_self(Inputs *inputs, const Strings *options, Plan *plan, con
                 return r == -EINVAL ? log_refusal(r, "%s", why.text) : log_oom();
 
         const Rule *rule = undo_find_registration(&inputs->undo, name)->rule;
+        if (rule->watched)
+                return log_refusal(-EINVAL, "'run' always applies its rule, so it does not go with --mode=watch.");
         narrow_to_caller(inputs, rule);
         /* PID 1 may be waiting for this very command, and the process's own cgroup says all that matters. */
         inputs->workloads.units.files_only = true;

@@ -75,7 +75,7 @@ static bool waits_until(Manager *manager, usec_t deadline) {
 }
 
 static bool is_at_work(const Manager *manager) {
-        return scheduler_has_command(&manager->scheduler) ||
+        return scheduler_has_command(&manager->scheduler) || trial_is_ending(&manager->trial) ||
                (manager->pass_error >= 0 && (reconciler_is_busy(&manager->reconciler) || manager->systemd.n_calls > 0));
 }
 
@@ -109,6 +109,8 @@ static void check_revert(Manager *manager) {
 static bool oneshot_goes_on(Manager *manager) {
         const Reconciler *reconciler = &manager->reconciler;
 
+        if (trial_is_ending(&manager->trial))
+                return true;
         if (options_of(manager)->revert)
                 return reconciler->revert.active;
         /* A policy script has a time limit of its own. */
@@ -150,6 +152,9 @@ static void carry_on(Manager *manager) {
                                   history_deadline(&reconciler->history),
                                   manager->pass_error < 0 ? now() + RETRY_AFTER : 0 };
 
+        trial_tend(&manager->trial);
+        if (trial_allows_exit(&manager->trial))
+                (void) sd_event_exit(manager->event, 0);
         announce_placements(manager);
         FOREACH_ARRAY(time, alarms)
                 if (*time > 0)
@@ -237,7 +242,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *sig
         Manager *manager = userdata;
 
         if (signal->ssi_signo != SIGHUP)
-                return sd_event_exit(manager->event, 0);
+                return trial_prepare_exit(&manager->trial) ? 0 : sd_event_exit(manager->event, 0);
         (void) on_command(manager, &(Command){ VERB_RELOAD }, NULL);
         return 0;
 }
@@ -288,6 +293,7 @@ int manager_open(Manager *manager, const Options *options) {
         manager->watch = (Watch){ manager->event, inputs, &manager->systemd, on_stale, manager };
         manager->cache = (StatusCache){ build_status, read_clock, manager };
         manager->bus = (Bus){ manager->event, get_status, on_command, on_named, manager };
+        trial_open(&manager->trial, &manager->reconciler, &manager->scheduler, &manager->bus.trial);
         return 0;
 }
 
@@ -370,6 +376,7 @@ int manager_run(Manager *manager) {
 
 void manager_done(Manager *manager) {
         bus_done(&manager->bus);
+        trial_done(&manager->trial);
         status_cache_invalidate(&manager->cache);
         watch_done(&manager->watch);
         systemd_done(&manager->systemd);

@@ -8,6 +8,7 @@
 #include "reconciler.h"
 #include "scheduler.h"
 #include "status/cache.h"
+#include "trial.h"
 #include "watch/watch.h"
 
 typedef enum Startup {
@@ -24,6 +25,7 @@ typedef struct Manager {
         Watch watch;
         Systemd systemd;
         Bus bus;
+        Trial trial;
         StatusCache cache;
         sd_event_source *jobs;
 

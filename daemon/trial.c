@@ -15,8 +15,6 @@
 #define ASTRAY_BYTES_TOLERATED (4 * MIB)
 #define ASTRAY_PART_TOLERATED 20
 
-#define CAUSE_OF_MOVES CAUSE_RULES
-
 #define refuse(error, ...) (sd_bus_error_setf((error), BUS_ERROR_FAILED, __VA_ARGS__), -EINVAL)
 /* The first reason is the one that is told. */
 #define note_once(reason, ...) ((reason)->code ? (void) 0 : reason_set((reason), "trial", __VA_ARGS__))
@@ -49,7 +47,7 @@ static void run_done(TrialRun *run) {
 
 static void request_pass(Trial *trial, Stale stale) {
         inputs_mark(inputs_of(trial), stale);
-        scheduler_request(trial->scheduler, &(PassRequest){ .cause = CAUSE_OF_MOVES, .by_command = true });
+        scheduler_request(trial->scheduler, &(PassRequest){ .cause = CAUSE_TRIAL, .by_command = true });
 }
 
 static void set_stage(Trial *trial, TrialStage stage) {
@@ -63,16 +61,31 @@ static void set_stage(Trial *trial, TrialStage stage) {
         request_pass(trial, trial_rule_is_in_force(record_of(trial)) != was_in_force ? STALE_SERVICES : STALE_PLAN);
 }
 
+/* The record that a restarted daemon finds has no rule. */
+static Placement note_about(const Trial *trial, int level) {
+        const TrialRecord *record = record_of(trial);
+
+        return (Placement){ .kind = SUBJECT_SERVICE,
+                            .subject = record->name,
+                            .rule = record->name,
+                            .units = record->rule && !is_glob(record->rule->match.unit ?: "*")
+                                             ? record->rule->match.unit
+                                             : NULL,
+                            .cause = CAUSE_TRIAL,
+                            .level = level };
+}
+
 static void finish(Trial *trial) {
         const char *name = record_of(trial)->name;
         TrialRun *run = &trial->run;
+        Placement note = note_about(trial, run->shortfall.code ? LOG_WARNING : LOG_INFO);
         char text[4096] = "";
 
         if (run->shortfall.code)
-                log_warning("%s: the trial is over, but not all is as it was: %s.", name, run->shortfall.text);
+                history_note(&note, "the trial is over, but not all is as it was: %s.", run->shortfall.text);
         else if (run->has_moved)
-                log_info("%s: the trial is over%s%s. Its threads and pages are back.", name,
-                         run->failure.code ? ", because " : "", run->failure.text);
+                history_note(&note, "the trial is over%s%s. Its threads and pages are back.",
+                             run->failure.code ? ", because " : "", run->failure.text);
 
         if (run->failure.code)
                 APPEND(text, "%s %s: %s.", run->has_moved ? "Ended the trial of" : "Cannot try the rule on",
@@ -167,9 +180,10 @@ static int note_originals(Trial *trial) {
 }
 
 static void note_effect(Trial *trial) {
+        Placement note = note_about(trial, LOG_INFO);
+
         if (!TAKE(trial->run.has_moved, true))
-                log_info("%s: a trial begins. Its rule comes and goes until the trial is over.",
-                         record_of(trial)->name);
+                history_note(&note, "a trial begins. Its rule comes and goes until the trial is over.");
 }
 
 static void prepare(Trial *trial) {
@@ -262,6 +276,7 @@ static void return_pages(Trial *trial) {
 static void keep(Trial *trial) {
         const Rule *rule = record_of(trial)->rule;
         ProcessStat process = { .id = rule->match.pid, .start = rule->match.pid_start };
+        Placement note = note_about(trial, LOG_INFO);
         Inputs *inputs = inputs_of(trial);
         Reason why;
         int r = inputs_register(inputs, rule->name, process.id > 0 ? &process : NULL, false, &trial->run.options, &why);
@@ -270,7 +285,8 @@ static void keep(Trial *trial) {
                 fail(trial, "the rule cannot be registered: %s", r == -EINVAL ? why.text : strerror(-r));
                 return;
         }
-        log_info("%s: the trial is over, and its rule is registered.", rule->name);
+        history_note(&note, "the trial is over, and its rule is kept.");
+        (void) history_follow_registrations(&trial->reconciler->history, inputs, CAUSE_TRIAL);
         trial->run.has_moved = false;
         finish(trial);
 }
@@ -432,6 +448,8 @@ static int on_begin(void *userdata, const char *subject, const Strings *options,
         r = compile_rule(inputs_of(trial), subject, options, &rule, error);
         if (r < 0)
                 return r;
+        if (rule->watched)
+                return refuse(error, "A trial has to apply its rule, so it does not go with mode = watch.");
         FOREACH(option, *options)
                 if (strings_add(&run.options, *option) < 0)
                         return -ENOMEM;

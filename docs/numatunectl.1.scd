@@ -155,6 +155,41 @@ or the polkit action org.numatune.manage.
 	boot, or until the process and its descendants have gone. The options are
 	numactl's, or any key of a [service] section as --KEY=VALUE.
 
+# TRYING A RULE
+
+*trial* _UNIT_|_PID_ _OPTION_... [--measure _COMMAND_] [--lower-is-better] [--rounds _N_] [--keep]
+	Measure a running service with and without a rule, in turns. It prints both
+	figures, their difference with a 99% confidence interval, the rule for a file,
+	and one of: better, worse, no clear difference. The options and the right that
+	it needs are those of *register*. "Without" is the host as it was, with any
+	rule that the service has.
+
+*--measure* _COMMAND_
+	Run by the shell as the caller, once to warm up and then for each measurement,
+	for at most 15 minutes each time. The last number on its standard output
+	counts. Without this option, the service's own CPU time and waiting are
+	compared for 2 s each time, which is weaker.
+
+*--lower-is-better*
+	The number is a time or a cost, and not a rate.
+
+*--rounds* _N_
+	From 2 to 100; the default is 6. Each has four measurements.
+
+*--keep*
+	Register the rule if it was better.
+
+A rule is refused if it needs a restart, would change nothing, or is stopped by a
+guard. However a trial ends, the daemon puts the threads back, and the pages in
+their earlier shares on the nodes. *pause* and *revert* end a trial too.
+
+Progress goes to standard error. The exit status is 0 for any verdict, and 1 if
+there is none or something could not be put back. With *--json*, the result has
+_verdict_ (better, worse or no-clear-difference), _name_, _rule_, _cpus_, _kept_,
+_restored_, _command_, _lower_is_better_, _rounds_, _confidence_ and _order_. It has
+_measured_, or else _running_ and _waiting_, each with _unit_, _without_, _with_,
+_difference_, _low_, _high_, _percent_ and the single _figures_.
+
 # STARTING A COMMAND
 
 *run* _OPTION_... -- _COMMAND_...
@@ -281,7 +316,7 @@ threads than CPUs, _throttled_ that it waits for its own quota, and _memory-stay
 says what is left on other nodes on purpose. _policy-lasts_ and _pages-stay_ say
 what a revert could not undo. Its accepted warnings are among them.
 
-The daemon rations its walks of a service's page tables, and no request adds one.
+The daemon rations its walks of a service's page tables, and only a trial adds any.
 *plan* and *snapshot*, and *explain* without the daemon, make their own at each call, as
 far as the caller may read them, so do not run them in a loop. Without the daemon,
 the other verbs show the cgroup's totals, and note _memory-unexamined_ where threads

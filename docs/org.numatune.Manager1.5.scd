@@ -237,6 +237,27 @@ org.numatune.Error.BadRules, NoSuchRule, NoSuchName or Failed.
 *MovedBytes* (t)
 	By the page move under way, or the last.
 
+## org.numatune.Trial1
+
+This is on the manager, for *numatunectl trial*. There is one trial at a time. It
+belongs to the connection that began it, and ends when that leaves the bus or is
+silent for 30 minutes. Each method returns when the threads and pages have
+settled. If the trial fails meanwhile, it is undone first, and the error says why.
+
+*Begin*(s unit_or_pid, as options, s cpus, s name, a(ss) keys)
+	Puts a rule in force as Register would, but stores only what undoes it. Returns
+	the CPUs that it gives, and the rule's name and keys.
+
+*Switch*(b with_rule, s cpus, aay cgroups, ai pids)
+	Puts the rule on or takes it off. Returns the CPUs that rules then give the
+	service, the cgroups that the rule matches whole, and its other processes.
+
+*End*(b keep)
+	Undoes the trial, or registers its rule, which must then be in force.
+
+*Aborted*(s message)
+	The signal to the trial's connection if it fails between two calls.
+
 ## org.numatune.Irqbalance1
 
 This is on the manager, for *irqbalance*(1).

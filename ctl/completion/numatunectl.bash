@@ -19,10 +19,11 @@ _numatunectl() {
         --since:*) choices=$(printf '%s\n' today yesterday {mon,tues,wednes,thurs,fri,satur,sun}day) ;;
         *:history:-*) choices=$(printf '%s\n' --{since,root,json,no-pager}) ;;
         --:run:*) mapfile -t COMPREPLY < <(compgen -c -- "$word") && return ;;
-        *:run:-* | *:register:-*)
+        *:run:-* | *:register:-* | *:trial:-*)
                 choices=$(printf '%s\n' --{near,cpunodebind,physcpubind,membind,preferred,preferred-many} \
                         --{interleave,weighted-interleave,localalloc,balancing,scope,cores,smt,exclusive} \
                         --{threads,spread,move-memory,force,optional})
+                [[ $verb == trial ]] && choices+=$(printf '\n%s' --{measure,lower-is-better,rounds,keep})
                 ;;
         *:revert:-*) choices=--persist ;;
         *:check:-*) choices=$(printf '%s\n' --{strict,config,root,json}) ;;
@@ -32,10 +33,10 @@ _numatunectl() {
         explain:* | history:* | revert:*) choices=$("$1" "${source[@]}" names 2>/dev/null) ;;
         resume:*) choices=$("$1" "${source[@]}" names reverted 2>/dev/null) ;;
         unregister:*) choices=$("$1" "${source[@]}" names registered 2>/dev/null) ;;
-        register:*) choices=$(systemctl list-units --type=service --plain --no-legend 2>/dev/null | cut -d' ' -f1) ;;
+        register:* | trial:*) choices=$(systemctl list-units --type=service --plain --no-legend 2>/dev/null | cut -d' ' -f1) ;;
         *::*)
                 choices=$(printf '%s\n' status devices irqs services topology explain history verify metrics top check \
-                        plan suggest snapshot monitor reload pause resume revert register unregister run)
+                        plan suggest snapshot monitor reload pause resume revert register unregister trial run)
                 ;;
         esac
 

@@ -10,6 +10,7 @@ static void disconnect(Bus *bus) {
         FOREACH(command, bus->unanswered)
                 sd_bus_message_unref(command->call);
         vector_done(&bus->unanswered);
+        bus_drop_trial(bus);
         readers_clear(&bus->readers);
         bus->connection = sd_bus_close_unref(bus->connection);
         bus->named = false;
@@ -25,7 +26,8 @@ static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *err
 
         if (sd_bus_message_is_signal(message, "org.freedesktop.DBus.Local", "Disconnected"))
                 try_again(bus);
-        if (!sd_bus_message_is_method_call(message, NULL, NULL) || bus_is_command(message))
+        if (!sd_bus_message_is_method_call(message, NULL, NULL) || bus_is_command(message) ||
+            bus_is_trial_call(message))
                 return 0;
         return readers_admit(&bus->readers, message);
 }
@@ -76,6 +78,9 @@ static int open_connection(Bus *bus) {
         if (r < 0)
                 return r;
         r = bus_add_commands(bus);
+        if (r < 0)
+                return r;
+        r = bus_add_trial(bus);
         if (r < 0)
                 return r;
         r = bus_add_objects(bus);

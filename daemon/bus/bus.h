@@ -8,6 +8,7 @@
 
 #include "bus/properties.h"
 #include "bus/readers.h"
+#include "bus/trial.h"
 
 typedef enum Verb {
         VERB_RELOAD,
@@ -66,6 +67,7 @@ typedef struct Bus {
 
         VECTOR(PendingCommand) unanswered; /* commands that have yet to take full effect */
         unsigned n_authorizing;
+        BusTrial trial;
 
         Readers readers;
         PropertyTable manager_properties, device_properties, service_properties;

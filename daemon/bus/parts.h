@@ -14,6 +14,12 @@ int bus_add_objects(Bus *bus);
 int bus_add_commands(Bus *bus);
 bool bus_is_command(sd_bus_message *call);
 
+/* trial.c */
+int bus_add_trial(Bus *bus);
+bool bus_is_trial_call(sd_bus_message *call);
+/* Ends the trial, if there is one, as if its caller had left. */
+void bus_drop_trial(Bus *bus);
+
 /* polkit.c */
 typedef int (*Authorized)(Bus *bus, sd_bus_message *call, pid_t caller, sd_bus_error *error);
 /* Calls `proceed` for root and the daemon's own user, or once polkit has agreed. Returns as a method handler does. */

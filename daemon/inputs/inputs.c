@@ -239,9 +239,8 @@ static int set_service_rules(Inputs *inputs) {
         FOREACH(rule, inputs->rules.services)
                 if (vector_append(&rules, *rule) < 0)
                         return -ENOMEM;
-        FOREACH(registration, inputs->undo.registrations)
-                if (vector_append(&rules, registration->rule) < 0)
-                        return -ENOMEM;
+        if (undo_list_registered_rules(&inputs->undo, &rules) < 0)
+                return -ENOMEM;
         return workloads_set_rules(&inputs->workloads, &rules);
 }
 
@@ -260,7 +259,8 @@ static bool drop_finished_registrations(Inputs *inputs) {
         size_t n_before = inputs->undo.registrations.n;
 
         FOREACH(service, inputs->workloads.services)
-                if (service->rule->match.pid > 0 && !service_is_running(service))
+                if (service->rule->match.pid > 0 && !service_is_running(service) &&
+                    service->rule != inputs->undo.trial.rule)
                         undo_unregister(&inputs->undo, undo_find_registration(&inputs->undo, service->rule->name));
         return inputs->undo.registrations.n < n_before;
 }

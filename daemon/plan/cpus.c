@@ -3,6 +3,7 @@
 #include "plan/bounds.h"
 #include "plan/domain.h"
 #include "plan/hands-off.h"
+#include "plan/trial.h"
 
 typedef struct CoreUse {
         unsigned n_rules; /* Those that have picked it with `cores`. */
@@ -318,7 +319,7 @@ static int choose_for_service(const Chooser *chooser, ServicePlan *plan) {
                 return 0;
         }
         if (workload->settings.cores > 0)
-                request.previous = cpus_given_to(workload);
+                request.previous = set_or(cpus_given_to(workload), trial_earlier_cpus(chooser->planner, workload));
         r = choose(chooser, &request, &plan->choice);
         if (r < 0 || !plan->choice.cpus)
                 return r;

@@ -4,6 +4,7 @@
 #include "plan/drop-ins.h"
 #include "plan/bounds.h"
 #include "plan/guards.h"
+#include "plan/trial.h"
 
 #define HEADER "# Written by numad-tune, which replaces and removes this file.\n"
 /* Stopped instances that nothing but their drop-ins tell of. A queue of jobs leaves any number of them behind. */
@@ -115,7 +116,8 @@ static int add_drop_in(const Planner *planner, const ServicePlan *service) {
         char text[2 * SET_TEXT_MAX + 8192];
         DropIn drop_in = { workload->unit, FORMAT(text, HEADER) };
 
-        if (!service->reversion && (workload->target.pending || unit_is_pending(workload->unit_facts)))
+        if (!service->reversion &&
+            (workload->target.pending || unit_is_pending(workload->unit_facts) || is_on_trial(planner, workload)))
                 return present ? drop_ins_put(planned, present) : 0;
 
         /* An instance that must not have its template's drop-in gets an empty one of the same name. */

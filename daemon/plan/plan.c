@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "plan/planner.h"
+#include "plan/trial.h"
 
 /* An answer usually takes a millisecond. Acting without it could move things twice, so the whole plan
  * waits for this long, and after that only what the answer concerns. */
@@ -93,9 +94,8 @@ static void wait_for_answers(const Planner *planner) {
 
 int plan_make(const Inputs *inputs, const PlanMemory *memory, const PlanRequest *request, Plan *ret) {
         static const Step placing[] = {
-                add_devices,   add_services,          plan_cpus,     plan_irqs,
-                plan_steering, plan_services,         plan_drop_ins, plan_steering_restores,
-                plan_releases, plan_drop_in_removals, NULL,
+                add_devices,   add_services,           plan_cpus,     plan_irqs,  plan_steering,         plan_services,
+                plan_drop_ins, plan_steering_restores, plan_releases, plan_trial, plan_drop_in_removals, NULL,
         };
         static const Step reverting[] = {
                 add_devices, plan_irq_restores, plan_steering_restores, plan_releases, plan_drop_in_removals, NULL,

@@ -21,11 +21,11 @@ typedef enum Writes {
 
 typedef struct PlanRequest {
         Writes writes;
-        Cause cause;  /* Of the moves that have none of their own. */
+        Cause cause;     /* Of the moves that have none of their own. */
         bool new_sample; /* The load has not been weighed before, and so counts toward "it has lasted". */
         bool transient;  /* Nobody will be there afterwards to keep a drop-in current. */
         bool reverts;    /* It restores everything, and places nothing. */
-bool by_name; /* It restores only what `revert NAME` has just named, and is not committed. */
+        bool by_name;    /* It restores only what `revert NAME` has just named, and is not committed. */
 } PlanRequest;
 
 typedef enum IrqReason {
@@ -176,6 +176,7 @@ typedef struct Plan {
         SteeringSettings steering_restores;
         VECTOR(ThreadMove) thread_moves;
         VECTOR(PackedSet *) thread_masks; /* Those that the moves point to. */
+        unsigned n_trial_moves;           /* The thread moves that wait for a trial's originals. */
         VECTOR(PageMove) page_moves;      /* They are made one at a time, in this order. */
         DropIns drop_ins;
         Strings drop_in_removals;

@@ -7,6 +7,7 @@
 #include "plan/pages.h"
 #include "plan/starvation.h"
 #include "plan/threads.h"
+#include "plan/trial.h"
 
 /* What the services that are planned so far take of each CPU. */
 typedef struct Occupancy {
@@ -36,7 +37,7 @@ static Admission admit(const Planner *planner, const ThreadList *list, const Occ
         const PackedSet *last = NULL;
         Set current = {};
 
-        if (!list->service->choice.narrows)
+        if (!list->service->choice.narrows || !set_empty(trial_earlier_cpus(planner, list->service->workload)))
                 return ADMITTED;
         if (guard_cpu_use(planner, list->service, occupancy->demand, cpu_use(list)) == HELD_BACK)
                 return HELD_BACK;

@@ -255,6 +255,9 @@ int state_parse(const char *text, const IdSpaces *ids, Undo *ret, ProcessTable *
         r = read_irqbalance(undo.unknown, &undo);
         if (r < 0)
                 return r;
+        r = state_read_trial(undo.unknown, &undo.trial);
+        if (r < 0)
+                return r;
         r = state_read_processes(undo.unknown, &table);
         if (r < 0)
                 return r;

@@ -117,6 +117,7 @@ int state_serialize(const Undo *undo, const ProcessTable *table, json_object **r
         failed |= state_write_processes(doc, table) < 0;
         write_units(doc, undo);
         reversions_write(&undo->reversions, doc, false);
+        state_write_trial(doc, &undo->trial);
         write_irqbalance(doc_object(doc, "irqbalance"), undo);
         failed |= state_put_extras_back(doc.node, undo->extras) < 0;
         write_unknown(doc, undo->unknown);

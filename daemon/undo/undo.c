@@ -13,6 +13,7 @@ void undo_done(Undo *undo) {
         undo_devices_done(undo);
         drop_ins_done(&undo->drop_ins);
         start_masks_done(&undo->start_masks);
+        trial_record_done(&undo->trial);
         FOREACH(registration, undo->registrations)
                 registration_done(registration);
         vector_done(&undo->registrations);

@@ -16,6 +16,7 @@
 #include "rules/rule.h"
 #include "undo/drop-ins.h"
 #include "undo/reversions.h"
+#include "undo/trial.h"
 #include "workloads/descent.h"
 
 #define STATE_DIRECTORY "run/numatune"
@@ -61,6 +62,7 @@ typedef struct Undo {
         StartMasks start_masks; /* Theirs, and those of the drop-ins that PID 1 may still go by. */
         VECTOR(Registration) registrations;
         Reversions reversions;
+        TrialRecord trial;
         IrqbalanceRequest irqbalance;
         char *script; /* The policy script behind the records' verdicts. */
         bool paused;

@@ -17,6 +17,11 @@ foreach name: ['base', 'cpu-meter', 'host', 'kernel', 'list', 'memory', 'planner
              timeout: 120)
 endforeach
 
+foreach name: ['trial-measuring', 'trial-statistics']
+        test(name, executable('test-' + name, 'test-' + name + '.c', dependencies: [trial_parts, fixture, cmocka]),
+             timeout: 120)
+endforeach
+
 # This replaces malloc(), which the sanitizers do too, so it counts leaks itself.
 if get_option('b_sanitize') == 'none'
         wrapped = []
