@@ -316,7 +316,8 @@ void reconciler_begin_revert(Reconciler *reconciler, bool by_name) {
         revert->since = kernel_now(reconciler->inputs.host.kernel);
         revert->n_rounds = 0;
         revert->steering_retried = false;
-        undo_forget_trial_cpus(&reconciler->inputs.undo);
+        if (!by_name)
+                undo_forget_trial_cpus(&reconciler->inputs.undo);
         reconciler->workers.steering_writer.shortfalls = &revert->shortfalls;
         reconciler->workers.steering_writer.wanted = true;
         inputs_mark(&reconciler->inputs, STALE_DEVICES | STALE_THREADS);
