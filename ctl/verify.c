@@ -33,16 +33,16 @@ static int print_as_json(const Ctl *ctl, const StatusFindings *hints) {
         list = doc_array(doc, STATUS_KEY(findings));
         FOREACH(finding, status->findings)
                 doc_share_item(list, ctl, findings, finding);
-        list = doc_array(doc, STATUS_KEY(accepted));
-        FOREACH(finding, status->accepted)
-                doc_share_item(list, ctl, accepted, finding);
-        list = doc_array(doc, "hints");
+        /* Programs look for these codes here, whatever their severity. */
         FOREACH(hint, *hints) {
                 _cleanup_(json_object_putp) json_object *json = NULL;
 
                 failed |= record_to_json(&status_finding_type, hint, &json) < 0;
                 doc_share(list, NULL, json);
         }
+        list = doc_array(doc, STATUS_KEY(accepted));
+        FOREACH(finding, status->accepted)
+                doc_share_item(list, ctl, accepted, finding);
         return print_doc(doc);
 }
 

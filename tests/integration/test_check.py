@@ -77,7 +77,7 @@ def test_strict_judges_the_files_and_not_the_registrations(programs, installed):
     programs.ask("register", "gone", "--near=eth9")
     assert programs.ask("check", "--strict")["ok"]
     installed.write(RULES, "[device eth9]")
-    assert "[device eth9]: " in programs.run(programs.ctl, "--strict", "check", status=1).stderr
+    assert "[device eth9]: " in programs.run(programs.ctl, "check", "--strict", status=1).stderr
 
 
 @pytest.mark.parametrize("words", [["--strict"], ["plan", "--strict"], ["check", "--with", "a.conf"],

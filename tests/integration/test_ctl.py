@@ -53,7 +53,7 @@ def test_errors_say_what_to_do(programs, words, status, hint):
 def test_verify(programs, host, place):
     def findings(status):
         report = programs.look(host.root, "verify", status=status)
-        return {finding["code"] for finding in report["findings"] + report["hints"]}
+        return {finding["code"] for finding in report["findings"]}
 
     assert "remote-irq" in findings(1)
     host.add_nic("eth2", -1, 1)

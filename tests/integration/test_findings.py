@@ -30,8 +30,16 @@ def metrics(programs):
     return {series: float(value) for series, value in samples}
 
 
+def counted(report, key="findings"):
+    return [finding for finding in report[key] if finding["severity"] != "hint"]
+
+
+def hints_of(report):
+    return [finding for finding in report["findings"] if finding["severity"] == "hint"]
+
+
 def codes(report, key="findings"):
-    return Counter(finding["code"] for finding in report[key])
+    return Counter(finding["code"] for finding in (hints_of(report) if key == "hints" else counted(report, key)))
 
 
 def write_pressure(host, cgroup, seconds, average=0):
@@ -139,7 +147,7 @@ def test_all_count_the_same_findings(programs, troubled):
     verified, exported = programs.ask("verify", status=1), metrics(programs)
     assert codes(verified) == {"no-match": 2, "bad-rule": 1, "rules-changed": 1, "rival": 1, "node-full": 1, "oom-risk": 3,
                                "restart-needed": 3}
-    assert programs.ask("status")["findings"] == verified["findings"]
+    assert programs.ask("status")["findings"] == counted(verified)
     assert "3 faults and 9 warnings" in text(programs, "status") and "3 faults, 9 warnings" in text(programs, "verify", status=1)
     for severity, count in ("fault", 3), ("warning", 9):
         assert verified[f"{severity}s"] == exported[f"numatune_{severity}s"] == count
@@ -164,7 +172,7 @@ def test_accept_quiets_what_it_names(programs, troubled):
     verified = programs.ask("verify", status=1)
     assert codes(verified) == {"no-match": 2, "restart-needed": 1, "rival": 1}
     assert codes(verified, "accepted") == {"oom-risk": 3, "node-full": 1, "restart-needed": 2}
-    assert [hint["subject"] for hint in verified["hints"]] == ["eth0"]
+    assert [hint["subject"] for hint in hints_of(verified)] == ["eth0"]
     assert (metrics(programs)["numatune_warnings"], metrics(programs)["numatune_accepted_warnings"]) == (2, 6)
     assert "accepted node 1 has been full" in text(programs, "verify", status=1)
 
@@ -301,6 +309,6 @@ def test_a_hint_names_its_container(programs, host):
                    r"/machine.slice/machine-qemu\x2d1\x2ddb.scope/libvirt/vcpu0"]:
         host.add_process("app", cgroup)
         host.write(f"sys/fs/cgroup{cgroup}/cpuset.cpus.effective", "0-1")
-    hints = [hint for hint in programs.look(host.root, "verify", status=1)["hints"] if hint["code"] == "container-memory"]
+    hints = [hint for hint in hints_of(programs.look(host.root, "verify", status=1)) if hint["code"] == "container-memory"]
     assert [hint["subject"] for hint in hints] == ["0123456789ab", "shop", "qemu-1-db"]
     assert hints[1]["message"].startswith("container shop (app, PID 101)")

@@ -232,3 +232,22 @@ def test_watching_a_rule_undoes_it_and_acting_brings_it_back(processes, web, db,
     assert processes.affinities(web, db) == [ALL, NODE_1]
     reload(BOTH + "[service web]\nmode = act")
     assert processes.affinities(web, db) == [NODE_1, NODE_1]
+
+
+def test_a_trial_is_refused_for_what_may_not_be_moved(processes, web, start, say):
+    start(BOTH)
+    assert "mode = watch" in say("trial", "nginx", "-N", "0", "--mode=watch", "--measure", "echo 1", status=1)
+    say("revert", "nginx")
+    assert "reverted" in say("trial", "nginx", "-N", "0", "--measure", "echo 1", status=1)
+    assert processes.affinity(web) == ALL
+
+
+def test_a_disk_stands_for_its_controller(host, start, say):
+    before = host.affinities()
+    start("")
+    admin = host.devices["nvme0"][0]
+    assert host.affinity(admin) != before[admin]
+    say("revert", "nvme0n1")
+    assert host.affinity(admin) == before[admin]
+    say("resume", "/dev/nvme0n1")
+    assert host.affinity(admin) != before[admin]

@@ -234,7 +234,7 @@ def test_a_thread_gets_its_own_pin_back_beside_an_earlier_rule(bench):
     bench.processes.pin(bench.tids[1], "2")
     bench.start("[service app]\nnear = eth0\nmove-memory = no\n")
     assert bench.before[0] == [NODE_0, "2", NODE_0]
-    assert "has pinned itself to CPUs 2, outside 4-7 (force = pinned overrides)" in bench.run(NEAR, status=1).stderr
+    assert "has pinned itself to CPU 2, but the rule asks for 4-7 (force = pinned overrides)" in bench.run(NEAR, status=1).stderr
     bench.assert_back()
     bench.run(NEAR, "--force=pinned")
     bench.assert_back()

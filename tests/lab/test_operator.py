@@ -54,7 +54,7 @@ def test_verify_works_before_the_daemon_ever_ran(guest):
     guest.sh("systemctl start irqbalance")
     guest.misplace()
     assert guest.attempt("numatunectl verify")[0] == 1
-    codes = {finding["code"] for key in ("findings", "hints") for finding in guest.report("verify")[key]}
+    codes = {finding["code"] for finding in guest.report("verify")["findings"]}
     assert {"remote-irq", "rival", "no-node", "too-many-queues"} <= codes
     assert guest.attempt("ls /run/numatune")[0] != 0
 

@@ -51,6 +51,6 @@ def test_a_quota_is_not_starving(guest):
 def test_a_healthy_default_host_has_no_findings(guest):
     guest.start()
     guest.until(guest.aligned)
-    assert guest.report("verify")["findings"] == []
+    assert {finding["severity"] for finding in guest.report("verify")["findings"]} <= {"hint"}
     disk = guest.sh("cd /sys/class/block; echo nvme*n1").split()[-1]
     assert guest.sh(f"numatunectl explain {disk}").startswith(f"Device {disk}:")
