@@ -29,7 +29,7 @@ current.
 	Read this file alone, at the path given.
 
 *--root* _DIR_
-	Take _DIR_/proc, sys, etc and run for the host's. Threads and pages move in
+	Use the folders proc, sys, etc, run and var in _DIR_ in place of the host's. Threads and pages move in
 	those files. Nothing outside _DIR_ and no real process is changed, and no bus is
 	joined unless DBUS_SYSTEM_BUS_ADDRESS names one. A policy script that the
 	tree's irqbalance settings name is run, so read somebody else's tree with
@@ -62,7 +62,7 @@ devices, and vfio and uio devices that no rule names. The acting daemon asks the
 kernel which are managed. Without that answer, the queues of storage drivers are
 taken to be.
 
-Busy interrupts that share a core are parted once that has lasted for three
+Busy interrupts that share a core are moved apart once that has lasted for three
 intervals and the gain is clear. Each moves once for a change of load. When all
 usable CPUs of a node spend over 85% of their time on interrupts for three
 intervals, queues spill to the nearest node. They return when the node could
@@ -78,26 +78,27 @@ is _contested_, and the wait before the next doubles each time, up to an hour.
 # HOW THREADS ARE FOLLOWED
 
 New processes and threads are heard of as they are born, and inherit their
-parent's original along with its CPUs. A thread that sets its own CPUs raises no
+parent's CPUs, and the original that a revert gives back. A thread that sets its own CPUs raises no
 event. Each interval checks 256 threads for that, and each is checked just before
 it is moved.
 
-If events were lost, or the daemon was not running, a thread gets the original of
-those that can have created it. Where they differ, it gets the widest, and a
-revert names it and fails. Some things leave no trace, so a revert cannot name them:
+If events were lost, or the daemon was not running, a thread inherits its original
+from the threads that
+could have created it. If their originals differ, it gets the widest, and a revert
+names the thread and fails. Some things leave no trace, so a revert cannot name them:
 
 - A thread that pins itself to exactly the CPUs that numatune gave it is taken to
   have kept those.
 - Where a cpuset hides some of the CPUs that a thread has asked for, its original
   is the part that shows.
-- An orphan that is born unheard, and is then moved into another service, keeps
-  numatune's CPUs.
+- A process keeps numatune's CPUs if its birth was missed, its parent has gone, and
+  it is then moved into another service.
 - If tuned isolates CPUs after a thread was placed on others, the thread's original
   still has them.
 - Without process events, as in a container, a process whose PID was in use at the
   last interval may be missed.
 
-A memory policy that a rule once gave is known as ours only until the daemon
+A memory policy that a rule once gave is known to be numatune's only until the daemon
 restarts, or the rule is renamed or removed. After that, it counts as the program's,
 and its pages stay. A policy that a single thread has set is not seen if the lowest
 mapping of its process is no file of at most 256 MiB, as with a JVM's heap there.
@@ -112,7 +113,7 @@ they have a mistake. SIGTERM and SIGINT stop the daemon.
 Each change to a device or a service is one entry in the journal, with
 MESSAGE_ID=5c1f3a0e9b7d4e2a8f6b0d4c7e19a352. Notes have
 MESSAGE_ID=b3e86d1c47a9405f9c52e0a7d8146f3b. They tell of reloads, registrations,
-pauses, reverts, rules that cannot apply, and the takeover from irqbalance.
+pauses, reverts, starving, rules that cannot apply, and the takeover from irqbalance.
 *numatunectl history* shows both, and *journalctl -u* _UNIT_ shows those about a unit.
 
 NUMATUNE_DEVICE and NUMATUNE_DEVICE_ID, or NUMATUNE_SERVICE and NUMATUNE_RULE
@@ -128,8 +129,8 @@ NUMATUNE_FROM, NUMATUNE_TO
 	that were given, and NUMATUNE_MOVES the single interrupts or steering settings.
 
 NUMATUNE_COUNT, NUMATUNE_JOBS, NUMATUNE_TIME_USEC
-	The interrupts, threads, bytes or settings; the short jobs in a sum; and when it
-	happened.
+	How many interrupts, threads, bytes or settings were changed; how many short jobs
+	the entry sums up; and when it happened.
 
 NUMATUNE_CAUSE is one of these:
 
@@ -152,16 +153,18 @@ NUMATUNE_CAUSE is one of these:
 |  drift
 :  Another program had changed it.
 |  load
-:  Busy interrupts were parted, or spilled.
+:  Busy interrupts were moved apart, or spilled.
 |  starving
 :  A service began or ceased to starve.
 
-Short jobs are summed up. The first five that start under a rule are logged at once.
-A later one is logged when it has run for 30 s, and is only counted if it ends
-sooner. The sums come after 10 s, then less and less often, at least every ten minutes,
-and when the daemon stops. A daemon that is killed loses those that it has not
-logged. After ten minutes without a job, the count starts over. New threads of a
-service that is in place are only counted, too.
+A stream of short jobs does not flood the journal. The first five processes that start
+under a rule are logged at once. A later one gets its own entry only once it has run
+for 30 s. Those that end sooner are counted, as are new threads of a service that is
+already in place.
+
+The count is logged after 10 s, then at growing intervals of up to ten minutes, and
+when the daemon stops. If the daemon is killed, what it has not yet logged is lost.
+After ten minutes without a job, the next five are again logged at once.
 
 Setting NUMATUNE_DEBUG in the environment adds debug messages.
 

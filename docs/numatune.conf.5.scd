@@ -38,9 +38,10 @@ A file with a NUL byte in it, such as one in UTF-16, is refused.
 
 A file that is cut short could lift a ban, so the daemon refuses a rule file, or
 irqbalance's, from a write to it until its writer closes it. It does not wait for
-that. Of writes before its start, it knows if the last was within a minute, and
-came from a process of root's or of the file's owner that it can see in _/proc_.
-It cannot tell a file that is closed between writes, or is written from another
+that. A write from before the daemon started is noticed only if it was within the
+last minute, by a process that is visible in _/proc_ and belongs to root or to the
+file's owner.
+The daemon cannot recognise a file that is closed between writes, or is written from another
 host, so tools should rename a finished file into place. A program that truncates
 or dates a file without opening it can have it refused for up to a minute.
 *numatunectl check* and *plan* read a file as they find it.
@@ -48,7 +49,7 @@ or dates a file without opening it can have it refused for up to a minute.
 # SELECTORS
 
 A selector names devices. Names may be globs, and several selectors may stand
-together, apart by commas.
+together, separated by commas.
 
 _eth0_, *netdev:*_eth0_
 	An interface, followed through bonds, teams, VLANs and bridges. In *near* and
@@ -80,7 +81,7 @@ _eth0_, *netdev:*_eth0_
 CPUs and nodes are written as for *numactl*(8): _0-3,8_, _all_, _!1_ (all but), _+0-1_
 (by position). Blanks may stand for commas. A list of nodes may end in a
 selector with its prefix (_0,netdev:eth0_), or be _same_, which repeats the section's
-last one.
+last list of nodes.
 
 Where numactl would misread, a list is refused: a range that runs backwards, a
 leading zero that changes the value, and pci:BUS:DEVICE:FUNCTION. _!_ leaves out
@@ -107,9 +108,10 @@ The first value is the default, here and below.
 	longer counted and raise no alert, but *numatunectl verify* still lists them. A
 	hint that is named here is hidden. A fault cannot be accepted.
 
-	The subject is a glob for a rule, a unit, a device or a container. Leave its
-	blanks out, as in _node-full:node1_. Each line adds to the list, up to 4000 bytes
-	in all, and an empty one clears it.
+	The subject is a glob for a rule, a unit, a device or a container. Write it without
+	blanks: "node 1" becomes _node-full:node1_. Each *accept* line adds to the list, up
+	to 4000 bytes in all, and an empty one clears it. The codes are those that
+	*numatunectl verify* prints in brackets.
 
 # KEYS OF [device] AND [service]
 
@@ -168,9 +170,9 @@ These say what the rule matches. All that are given must hold, and each is a glo
 *unit* = _NAME_.service
 	Everything in the unit's cgroup and below; a slice or a scope will do too. It
 	is the default unless *process* or *cgroup* is given. Each instance is placed by
-	itself, and _%i_ in a list or selector is its instance name. A name that is no
-	glob, and the template of one such as _db@\*.service_, may be an alias. A user's
-	unit is not PID 1's, so match that with *cgroup*.
+	itself, and _%i_ in a list or selector is its instance name. A unit's alias works
+	too, as a plain name or as the template in _db@\*.service_. For a unit of
+	*systemd --user*, use *cgroup* instead.
 
 *process* = _NAME_
 	Processes of this name, and their descendants in the same cgroup.
@@ -186,7 +188,8 @@ These say where it goes.
 *near* = _SELECTOR_
 	Run on the nodes of these devices. No memory policy is set, so the service can
 	follow a failover with no restart. If the device is absent or on no known node,
-	the service is left alone.
+	the service is left alone. If it also has *physcpubind*, even from an earlier
+	section, it gets those of these CPUs that are on the nodes, or all of them if none is.
 
 *membind*, *preferred*, *preferred-many*, *interleave*, *weighted-interleave* = _NODES_; *localalloc*, *balancing*, *all*
 	As in *numactl*(8). A policy can only be set when a process starts. For a *unit*
@@ -217,10 +220,10 @@ These say where it goes.
 	Override the guards of these names.
 
 *mode* = act | watch
-	_watch_ tries this one rule out while the others act. The host is as it would be
-	without the rule, and *numatunectl services* says what the rule would do. Setting
-	it on a rule that has acted undoes that rule. Other rules do not take over its
-	keys. _act_ cannot overrule *mode = watch* in [daemon].
+	With _watch_, this one rule changes nothing while the others act, and *numatunectl*
+	*services* says what it would do. If the rule has already acted, that is undone: the
+	host is as it would be without the rule. Its keys are not merged into other rules
+	that match the same service. _act_ cannot overrule *mode = watch* in [daemon].
 
 Removing a rule gives every thread its original CPUs back, threads born since
 included.
@@ -251,9 +254,9 @@ A guard keeps a rule from doing harm. *numatunectl* reports it by its name, and
 *memory-stuck*
 	Threads are not moved away from memory that cannot follow, if that is 64 MiB or
 	more, and a quarter of all that they have. Such memory is under a policy of its
-	own, on a node without CPUs, shared, in huge pages, or pinned for a device. What
-	the threads come nearer to is set against what they leave, so evenly interleaved
-	memory holds nothing back. Shared memory that no living process has touched is
+	own, on a node without CPUs, shared, in huge pages, or pinned for a device. Memory
+	that the move would bring closer is subtracted, so evenly interleaved memory
+	holds nothing back. Shared memory that no living process has touched is
 	not seen.
 
 *memory-fit*
@@ -264,7 +267,7 @@ A guard keeps a rule from doing harm. *numatunectl* reports it by its name, and
 	*membind* is withheld if its nodes have less than 90% of their share of the
 	free huge pages. A program that uses them would die of SIGBUS.
 
-These are warnings, which *force* does not take:
+These are warnings and not guards, so *force* does not apply to them:
 
 *oom-risk*
 	With *membind*, the service is killed when its nodes are full.
@@ -273,7 +276,8 @@ These are warnings, which *force* does not take:
 	_all_ or _!_ in a memory policy includes a node that has no CPUs.
 
 *drop-in-withheld*
-	A drop-in could keep the unit from starting; see WITHIN SYSTEMD.
+	No drop-in is written, because systemd might fail to start the unit with it.
+	WITHIN SYSTEMD lists the cases.
 
 *no-room*
 	There are fewer cores than the rule asks for.

@@ -26,18 +26,22 @@ numatunectl - show and drive numad-tune
 # LOOKING
 
 These ask the daemon, or read the host themselves if it is not running. Anyone
-may use them.
+may use them, though *history* shows more to those who may read the journal.
 
 *status*
 	The verdict, the main devices and services, and the first findings. This is the
-	default. RATE is over the last interval. A device's LOCAL is the share of its
-	interrupts that the kernel served on its node since the daemon started (without
-	the daemon, since boot). A service's is the share of its memory on its nodes.
-	POLICY is the memory policy that it runs under, or "-" if that has not been
-	read. WAIT is the share of the last interval in which it waited for a CPU.
-	Where services do not fit, a rule's instances share a row, with the worst LOCAL
-	and WAIT among them. A controller goes by the names of its disks. An interrupt
-	is _movable_ unless the kernel manages it or it is left alone.
+	default. An interrupt is _movable_ unless the kernel manages it, or numatune leaves
+	it alone. A disk controller is shown by the names of its disks.
+
+	For a device, RATE is its interrupts per second in the last interval. LOCAL is
+	the share of them that were served on its node since the daemon started (without
+	the daemon, since boot).
+
+	For a service, LOCAL is the share of its memory that is on its nodes. POLICY is
+	the memory policy that it runs under, or "-" if that has not been read. WAIT is
+	the share of the last interval in which it waited for a CPU. With more than five
+	services, a rule's instances that are in the same state share a row, which has
+	their worst LOCAL and WAIT.
 
 *devices*, *irqs* [_DEVICE_], *services*
 	The whole lists. "0,2..110" stands for every second CPU.
@@ -60,8 +64,8 @@ may use them.
 *history* [_NAME_] [--since _TIME_]
 	What was moved, from where to where, and why, with the reloads, registrations
 	and pauses in between. It reads the journal, so it reaches back across restarts
-	and reboots. _NAME_ is anything that *explain* takes, or a unit, and may be long
-	gone. It shows the last 1,000 entries, or with *--since* the last 100,000.
+	and reboots. _NAME_ is an interrupt, a device, a rule, a unit or a PID, and need
+	not exist any more. It shows the last 1,000 entries, or with *--since* the last 100,000.
 
 	_TIME_ is local unless it ends in UTC: 2026-12-22, "2026-12-22 14:00", 14:00,
 	today, yesterday, tuesday (the last one, or today), -2h, "2 hours ago", or
@@ -69,8 +73,9 @@ may use them.
 
 	Only root and the group systemd-journal may read the journal. Others get the
 	running daemon's last 256 moves, and so does a host without a journal. With
-	*--root*, the journal in _DIR_ is read. The exit status is 1 if there is nothing
-	that the caller may read, or if neither the host nor the journal knows _NAME_.
+	*--root*, the journal in _DIR_ is read. The exit status is 1 if the caller may
+	not read the journal and no daemon runs. Without *--since*, it is also 1 if neither
+	the host nor the journal knows _NAME_.
 
 *verify*
 	All findings, the accepted warnings, and hints for tuning; see FINDINGS. It
@@ -95,7 +100,7 @@ the daemon has loaded them.
 
 	With *--strict*, a rule that is not *optional* also fails if a device that it names
 	is absent, or if its unit is neither installed nor running. A masked unit is not
-	installed. An instance is, if its template is; _%i_ is tried for the instances that
+	installed. An instance counts as installed if its template is; _%i_ is tried for the instances that
 	are enabled, running or named. A *process*, a *cgroup*, a scope or a slice may
 	leave no trace until it starts, so if none matches, that is only the warning
 	_not-running_.
@@ -107,8 +112,8 @@ the daemon has loaded them.
 
 	With *--with*, the plan is made as if _FILE_ were installed under its own name,
 	which must end in .conf. _numatune.conf_ takes the place of _/etc/numatune.conf_.
-	Any other file goes into _numatune.conf.d_, in name order and instead of its
-	namesake. With *--config*, it replaces that file if it has the same name, and is
+	Any other file is read as part of _numatune.conf.d_, in name order, and replaces
+	a file of the same name there. With *--config*, it replaces that file if it has the same name, and is
 	otherwise read after it. _FILE_ is not looked for under *--root*.
 
 *suggest*
@@ -141,14 +146,16 @@ or the polkit action org.numatune.manage.
 *revert* _NAME_ [--persist], *resume* _NAME_
 	Restore the originals of one service or device, and leave it alone while the
 	rest goes on. That lasts until *resume* _NAME_ or a reboot; with *--persist*, past
-	reboots too. A plain *resume* does not end it.
+	reboots too. *resume* without a name does not end it.
 
-	_NAME_ is a device, a rule, a unit, a cgroup or a PID. A rule stands for all
-	services that have a key from it. A device is remembered by its PCI address. Where a
-	service has a device's name, write service:_NAME_ or that address.
+	_NAME_ is a device, a rule, a unit, a cgroup or a PID. A rule's name means every
+	service that the rule applies to, even in part. A device is remembered by its PCI
+	address. If a service and a device have the same name, write service:_NAME_ for the
+	one, and the PCI address for the other.
 
-	Two things cannot be undone, and are named with the exit status 0: a process keeps
-	its memory policy until it is restarted, and pages that were moved stay.
+	Two things cannot be undone: a process keeps its memory policy until it is
+	restarted, and pages that were moved stay where they are. *revert* says when either
+	applies, and still exits 0.
 
 *register* _UNIT_|_PID_ _OPTION_..., *unregister* _UNIT_|_PID_
 	Add or drop a rule. It comes after the files' rules, and lasts until the next
@@ -160,9 +167,10 @@ or the polkit action org.numatune.manage.
 *trial* _UNIT_|_PID_ _OPTION_... [--measure _COMMAND_] [--lower-is-better] [--rounds _N_] [--keep]
 	Measure a running service with and without a rule, in turns. It prints both
 	figures, their difference with a 99% confidence interval, the rule for a file,
-	and one of: better, worse, no clear difference. The options and the right that
-	it needs are those of *register*. "Without" is the host as it was, with any
-	rule that the service has.
+	and one of: better, worse, no clear difference. It takes the same options as
+	*register*, and needs the same privilege. "Without" is the host as it was, with any
+	rule that the service already has. _/usr/share/doc/numatune/trial.md_ has examples,
+	and says how far to trust the answer.
 
 *--measure* _COMMAND_
 	Run by the shell as the caller, once to warm up and then for each measurement,
@@ -177,18 +185,14 @@ or the polkit action org.numatune.manage.
 	From 2 to 100; the default is 6. Each has four measurements.
 
 *--keep*
-	Register the rule if it was better.
+	Register the rule if it was better. It then lasts until the next boot.
 
 A rule is refused if it needs a restart, would change nothing, or is stopped by a
 guard. However a trial ends, the daemon puts the threads back, and the pages in
 their earlier shares on the nodes. *pause* and *revert* end a trial too.
 
 Progress goes to standard error. The exit status is 0 for any verdict, and 1 if
-there is none or something could not be put back. With *--json*, the result has
-_verdict_ (better, worse or no-clear-difference), _name_, _rule_, _cpus_, _kept_,
-_restored_, _command_, _lower_is_better_, _rounds_, _confidence_ and _order_. It has
-_measured_, or else _running_ and _waiting_, each with _unit_, _without_, _with_,
-_difference_, _low_, _high_, _percent_ and the single _figures_.
+there is no verdict or something could not be put back.
 
 # STARTING A COMMAND
 
@@ -204,33 +208,80 @@ _difference_, _low_, _high_, _percent_ and the single _figures_.
 
 # STATES
 
-An interrupt or a device is _placed_ or _aligned_; _pending_ (local, but about to be
-spread better); _remote_; _contested_; _spilled_; _managed_ by the kernel; _left-alone_; or _reverted_ by name.
+An interrupt or a device is:
 
-A service is _aligned_; _starving_ (in place, but short of CPU time); _pending_;
-_measuring_ (a guard is looking at it); _waiting_ for
-a process; _unresolved_ (its device is absent or has no node); _no-effect_ (its CPUs
-are the whole machine); _no-room_; _refused_ by a guard; in _conflict_ with its own
-pins, a cpuset or systemd's mask; _restart-needed_; _ignored_; _overridden_ by a later rule;
-_reverted_ by name; or _watching_, if its rule has *mode = watch*.
+[[ placed, aligned
+:[ Where it belongs.
+|  pending
+:  On the right node, and about to be spread better.
+|  remote
+:  Served outside its CPUs.
+|  contested
+:  Something keeps changing it back.
+|  spilled
+:  On another node, while its own is saturated.
+|  managed
+:  The kernel places it, and it cannot be moved.
+|  left-alone
+:  numatune does not move it; *explain* says why.
+|  reverted
+:  Left alone after *revert* _NAME_.
+
+A service is:
+
+[[ aligned
+:[ Where its rule wants it.
+|  starving
+:  In place, but short of CPU time.
+|  pending
+:  Not yet moved.
+|  measuring
+:  A guard is still looking at it.
+|  waiting
+:  No process matches the rule yet.
+|  unresolved
+:  Its device is absent, or has no node.
+|  no-effect
+:  The rule's CPUs are the whole machine.
+|  no-room
+:  None of the rule's CPUs is usable.
+|  refused
+:  A guard holds the rule back.
+|  conflict
+:  Its own pinning, a cpuset or systemd's mask is in the way.
+|  restart-needed
+:  It gets its memory policy at its next start.
+|  ignored
+:  Its rule has *ignore = yes*.
+|  overridden
+:  A later rule applies instead.
+|  reverted
+:  Left alone after *revert* _NAME_.
+|  watching
+:  Its rule has *mode = watch*.
 
 # WAITING FOR A CPU
 
-The daemon counts each service's CPU time and its time of waiting for a CPU, also
-while it only watches. The counters move once an interval, and start over with
-the daemon. What an instance does after its last interval is not counted.
+A service is _starving_ once it has waited for a CPU at least 40% of the time, in
+two intervals in a row. That ends after two intervals under 20%. Either change takes
+at least 2 s, and gets a line in the journal. If a CPU quota accounts for half of the
+wait, the service gets the note _throttled_ instead. A service that is ignored or
+reverted is never called starving.
 
-Waiting is time on the clock, so it grows by at most a second each second. For a
-whole unit or cgroup, it is the time in which any of its threads waited, from
-_cpu.pressure_. For a rule with *process* or *threads*, and on a kernel without that
-file, it is the wait of the average thread that wanted a CPU, from _schedstat_. That
-comes out lower: three threads on one CPU give 67%, not 100%. Each interval reads
-at most 512 active and 128 other threads of a service, and none if it has not run.
+The daemon counts CPU time and waiting for each service that a rule matches, also
+while it only watches. So *mode = watch* gives a baseline before a rule acts. The
+counters are updated once an interval, and start over with the daemon. When an
+instance exits, its last part of an interval is not counted.
 
-A service is _starving_ once it has waited for 40% of two intervals in a row, and
-until it has waited for under 20% of two. Each takes at least 2 s, and gets a line
-in the journal. If a CPU quota accounts for half of the wait, the service gets the
-note _throttled_ instead.
+Waiting is time on the clock, so it grows by at most a second each second. It is
+measured in one of two ways:
+
+- For a whole unit or cgroup, it is the time in which any of its threads waited,
+  from _cpu.pressure_.
+- For a rule with *process* or *threads*, and on a kernel without that file, it is
+  the average wait of the threads that wanted a CPU, from _schedstat_. That comes out
+  lower: three threads on one CPU give 67%, not 100%. Each interval reads at most 512
+  active and 128 other threads of a service, and none if it has not run.
 
 # FINDINGS
 
@@ -248,12 +299,12 @@ Faults:
 	Something keeps changing an interrupt back.
 
 *bad-rule*, *no-match*
-	A rule has a mistake, also in a file that has yet to be loaded. Or it matches
+	A rule has a mistake, even if its file has not been loaded yet. Or a rule matches
 	nothing, and is not *optional*.
 
 *manager-affinity*, *cpuset*
-	systemd's own CPUAffinity=, or a cpuset, leaves a running service nothing of what
-	its rule asks for.
+	systemd's own CPUAffinity=, or a cpuset, allows a running service none of the CPUs
+	or nodes that its rule asks for.
 
 *state-unsaved*
 	The originals cannot be stored, so nothing more is changed.
@@ -266,8 +317,11 @@ Warnings:
 *rules-changed*
 	The rule files differ from the loaded rules in more than comments and layout.
 
+*absent-cpus*
+	A ban names CPUs that this host does not have. It holds for the others.
+
 *no-balancer*
-	numad-tune is not acting, and irqbalance is not running.
+	Nothing balances interrupts: numad-tune is not acting, and irqbalance is not running.
 
 *remote-memory*, *page-move-failed*, *memory-unreadable*, *restart-needed*, *needs-run*
 	A service's memory, or its policy, is not as its rule wants, or cannot be read.
@@ -299,9 +353,6 @@ are not counted:
 	A NIC has no node, more queues than local cores, or XPS that disagrees with its
 	interrupts.
 
-*absent-cpus*
-	A ban names CPUs that this host does not have. It holds for the others.
-
 *container-memory*
 	A container's CPUs are pinned to a node, and its memory is not.
 
@@ -311,16 +362,24 @@ are not counted:
 *rival*
 	irqbalance or numad is running, and numad-tune does not act yet.
 
-A service's notes are not counted either. _narrowed_ means that it has more busy
-threads than CPUs, _throttled_ that it waits for its own quota, and _memory-stays_
-says what is left on other nodes on purpose. _policy-lasts_ and _pages-stay_ say
-what a revert could not undo. Its accepted warnings are among them.
+A service can also have notes, which are not counted either. Its accepted warnings
+appear among them. The others are:
 
-The daemon rations its walks of a service's page tables, and only a trial adds any.
-*plan* and *snapshot*, and *explain* without the daemon, make their own at each call, as
-far as the caller may read them, so do not run them in a loop. Without the daemon,
-the other verbs show the cgroup's totals, and note _memory-unexamined_ where threads
-would move.
+- _narrowed_: it has more busy threads than CPUs.
+- _throttled_: it waits because it has used up its own CPU quota.
+- _memory-stays_: some of its memory is left on other nodes on purpose.
+- _policy-lasts_, _pages-stay_: what a revert could not undo.
+- _memory-unexamined_: its threads would move, but its pages have not been looked at.
+
+# THE COST OF LOOKING AT MEMORY
+
+To find a service's pages, the kernel walks its page tables, which can slow the
+service. The daemon limits how often it asks for that, and only a trial makes it ask
+more often.
+
+*plan* and *snapshot*, and *explain* without the daemon, ask at each call, for every
+service that the caller may read. Do not run them in a loop. Without the daemon, the
+other verbs show only the cgroup's totals, with the note _memory-unexamined_.
 
 # JSON
 
@@ -363,7 +422,7 @@ printable UTF-8 are written as \\xNN. Later versions only add fields.
 	The CPUs that are reserved, banned or isolated: _cpus_, _code_, _reason_, and whether
 	that _bars_irqs_ and _bars_services_.
 
-Three verbs have fields of their own.
+These verbs have fields of their own:
 
 *check*
 	_ok_, _files_, _skipped_, and _mistakes_ as lines of text. _mistake_details_ has the same
@@ -382,10 +441,17 @@ Three verbs have fields of their own.
 	_irqs_, _queues_ or _tids_. _placed_by_ is rule, numatune (by default), kernel, cpuset,
 	other, nobody, or unknown while no daemon acts.
 
-The verb *history* prints _history_, _journal_ (persistent, volatile, denied or absent),
-_since_usec_ and _truncated_. Each entry, there and in *explain*, has _time_usec_, _boot_id_,
-_kind_ (device, service or host), _subject_, _rule_, _units_, _action_, _cause_, _from_, _to_,
-_count_, _jobs_, _message_ and _detail_. They are the fields under LOG in *numad-tune*(8).
+*history*
+	_history_, _journal_ (persistent, volatile, denied or absent), _since_usec_ and
+	_truncated_. Each entry, here and in *explain*, has _time_usec_, _boot_id_, _kind_
+	(device, service or host), _subject_, _rule_, _units_, _action_, _cause_, _from_, _to_,
+	_count_, _jobs_, _message_ and _detail_. They are the fields under LOG in *numad-tune*(8).
+
+*trial*
+	_verdict_ (better, worse or no-clear-difference), _name_, _rule_, _cpus_, _kept_,
+	_restored_, _command_, _lower_is_better_, _rounds_, _confidence_ and _order_. The results
+	are in _measured_ or, without *--measure*, in _running_ and _waiting_. Each has _unit_,
+	_without_, _with_, _difference_, _low_, _high_, _percent_ and the single _figures_.
 
 # METRICS
 
@@ -399,8 +465,8 @@ rule, for at most 128 devices and 128 rules.
 
 *numatune_finding*{code,subject,severity}
 	How many findings have these labels. A service's subject is its rule's name.
-	Findings of registered PIDs, and those past 128 rules and 160 other subjects,
-	have the subject "(other)". Accepted warnings and hints are left out.
+	At most 128 rules and 160 other subjects are named. The rest, and registered PIDs,
+	share the subject "(other)". Accepted warnings and hints are left out.
 
 *numatune_service_cpu_seconds_total*, *numatune_service_cpu_wait_seconds_total*
 	Added up over a rule's instances. They do not fall when one exits, or at a reload.

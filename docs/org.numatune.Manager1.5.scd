@@ -51,10 +51,11 @@ org.numatune.Error.BadRules, NoSuchRule, NoSuchName or Failed.
 	Restores the originals, and pauses.
 
 *RevertOne*(s name, b persist)
-	Restores the originals of one service or device, and leaves it alone.
+	Restores the originals of one service or device, and leaves it alone until
+	ResumeOne. Without _persist_, a reboot ends that too.
 
 *ResumeOne*(s name)
-	Places it again.
+	Ends a RevertOne, so that the service or device is placed again.
 
 *Register*(s unit_or_pid, as options)
 	Adds a rule, or replaces the one for the same subject.
@@ -217,7 +218,8 @@ org.numatune.Error.BadRules, NoSuchRule, NoSuchName or Failed.
 	The policy's nodes.
 
 *CurrentMemoryPolicy* (s)
-	The policy that it runs under, which differs until it is restarted.
+	The policy that it runs under. It can differ from MemoryPolicy, which is what the
+	rule asks for, until the service is restarted.
 
 *CurrentMemoryPolicyNodes* (s)
 	That policy's nodes.
@@ -245,7 +247,7 @@ silent for 30 minutes. Each method returns when the threads and pages have
 settled. If the trial fails meanwhile, it is undone first, and the error says why.
 
 *Begin*(s unit_or_pid, as options, s cpus, s name, a(ss) keys)
-	Puts a rule in force as Register would, but stores only what undoes it. Returns
+	Puts a rule in force as Register would, but the rule does not outlive the daemon. Returns
 	the CPUs that it gives, and the rule's name and keys.
 
 *Switch*(b with_rule, s cpus, aay cgroups, ai pids)
