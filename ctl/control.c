@@ -6,6 +6,7 @@
 #include "json-output.h"
 #include "output.h"
 #include "source.h"
+#include "undo/reversions.h"
 
 #define LASTING_SHOWN 6
 
@@ -102,40 +103,59 @@ int verb_pause(Ctl *ctl) {
                         "Paused until 'numatunectl resume' or a reboot. Everything stays where it is.", false);
 }
 
-/* The daemon knows a disk only by its controller. */
-static const char *name_for_daemon(Ctl *ctl, const char *name) {
+/* Gives the name to send. The daemon knows a disk only by its controller. */
+static int find_subject(Ctl *ctl, const char *name, char **ret) {
         const char *disk = startswith(name, "block:") ?: startswith(name, "/dev/") ?: name;
+        int r = fetch_result(ctl);
 
-        if (!client_find_daemon(ctl) || fetch_result(ctl) < 0)
-                return name;
+        if (r < 0)
+                return r;
         FOREACH(device, ctl->status->devices)
                 FOREACH(known, device->disks)
                         if (streq(*known, disk))
-                                return device->id;
-        return name;
+                                name = device->id;
+        return replace_string(ret, name) < 0 ? log_oom() : 0;
 }
 
 int verb_resume(Ctl *ctl) {
         const char *name = ctl->n_arguments > 0 ? ctl->arguments[0] : NULL;
-        char done[1100];
+        _cleanup_free_ char *subject = NULL;
+        char done[1100] = "Resumed.";
+        size_t n_before;
+        int r;
 
-        FORMAT(done, "Resumed%s%s.", name ? " " : "", ESCAPE(name ?: ""));
-        if (conclude(ctl, command(ctl, name ? "ResumeOne" : "Resume", name ? name_for_daemon(ctl, name) : NULL, NULL),
-                     done, true) != EXIT_SUCCESS)
+        if (name && (prepare(ctl) < 0 || find_subject(ctl, name, &subject) < 0))
+                return EXIT_FAILURE;
+        n_before = name ? ctl->status->reverted.n : 0;
+        r = command(ctl, name ? "ResumeOne" : "Resume", subject, NULL);
+        if (r >= 0 && name)
+                FORMAT(done, ctl->status->reverted.n < n_before ? "Resumed %s." : "%s is not reverted.", ESCAPE(name));
+
+        if (conclude(ctl, r, done, true) != EXIT_SUCCESS)
                 return EXIT_FAILURE;
         if (!ctl->json)
                 print_still_reverted(ctl->status);
         return EXIT_SUCCESS;
 }
 
+/* An earlier --persist stays in force. */
+static bool persists(const Status *status, const char *subject) {
+        FOREACH(reverted, status->reverted)
+                if (reverted->persistent &&
+                    (service_names_equal(reverted->name, subject) || streq(reverted->id, subject)))
+                        return true;
+        return false;
+}
+
 static int revert_one(Ctl *ctl, const char *name) {
         _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+        _cleanup_free_ char *subject = NULL;
         int r;
 
-        if (prepare(ctl) < 0)
+        if (prepare(ctl) < 0 || find_subject(ctl, name, &subject) < 0)
                 return EXIT_FAILURE;
         r = sd_bus_call_method(ctl->bus, BUS_NAME, BUS_PATH, BUS_MANAGER_INTERFACE, "RevertOne", &error, NULL, "sb",
-                               name_for_daemon(ctl, name), ctl->persist);
+                               subject, ctl->persist);
         if ((r < 0 ? client_log_error(r, &error) : fetch_result(ctl)) < 0)
                 return EXIT_FAILURE;
         if (ctl->json)
@@ -144,7 +164,7 @@ static int revert_one(Ctl *ctl, const char *name) {
 
         name = ESCAPE(name);
         print_folded(TONE_PLAIN, "", "Reverted %s. It is left alone until 'numatunectl resume %s'%s.", name, name,
-                     ctl->persist ? ", also after a reboot" : " or a reboot");
+                     ctl->persist || persists(ctl->status, subject) ? ", also after a reboot" : " or a reboot");
         print_what_lasts(ctl->status, STATE_REVERTED);
         return EXIT_SUCCESS;
 }

@@ -74,6 +74,7 @@ static bool has_name(const JournalEntry *entry, const char *name) {
                 return streq(entry->subject, device) || is_address(entry->device_id, device) ||
                        is_address(entry->subject, device) || names_contain(entry->names, device) ||
                        names_contain(entry->names, startswith(name, "irq:") ?: name);
+        name = startswith(name, "service:") ?: name;
         return (entry->subject && title_has_name(entry->subject, name)) || streq_ptr(entry->rule, name) ||
                is_unit(entry->units, name) || is_unit(entry->names, name) ||
                names_contain(entry->names, FORMAT(pid, "pid:%s", name));
@@ -197,8 +198,10 @@ static int tell_of_nothing(const Ctl *ctl, const Wanted *wanted, usec_t since) {
                                    "or process of that name.",
                                    wanted->name);
         if (!ctl->json)
-                printf("Nothing is recorded%s%s%s%s.\n", wanted->name ? " about " : "", wanted->name ?: "",
-                       ctl->since ? " since " : "", ctl->since ? format_date(since, SCRATCH) : "");
+                printf("Nothing is recorded%s%s%s%s%s.\n", wanted->name ? " about " : "", wanted->name ?: "",
+                       ctl->since ? " since " : "", ctl->since ? format_date(since, SCRATCH) : "",
+                       wanted->name && !subjects_any(&wanted->present) ? ", and this host has nothing of that name"
+                                                                       : "");
         return EXIT_SUCCESS;
 }
 

@@ -54,6 +54,10 @@ static int add_release(ServiceChanges *releases, const Inputs *inputs, const Pla
                                 return add_thread(releases, WORKLOAD_TITLE(workload), service->reason.text, inputs,
                                                   move);
 
+        FOREACH(watched, move->process->workloads)
+                if (workload_has_thread(*watched, move->process, move->thread))
+                        return add_thread(releases, WORKLOAD_TITLE(*watched), "its rule is only watched", inputs, move);
+
         if (cgroup_innermost_unit(cgroup, unit) && endswith(unit, ".service"))
                 FORMAT(name, "%s", unit);
         else

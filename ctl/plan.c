@@ -167,8 +167,8 @@ static void print_drop_ins(const Preview *preview) {
                 putchar('\n');
         if (status->drop_ins.n > 0)
                 print_folded(TONE_PLAIN, "",
-                             "%s would get the rule's memory policy at the next start, from a drop-in. Writing one "
-                             "makes systemd reload.",
+                             "A drop-in gives %s the rule's memory policy at the next start. systemd reloads whenever "
+                             "one changes.",
                              name_units(status->drop_ins.items, status->drop_ins.n, units));
         if (removals->n > 0)
                 print_folded(

@@ -29,6 +29,7 @@ static bool service_has_name(const StatusService *service, const char *name, pid
         FOREACH(process, service->pids)
                 if (*process == pid)
                         return true;
+        name = startswith(name, "service:") ?: name;
         return streq(service->name, name) || streq(service->title, name) || streq(unit, name) ||
                streq_ptr(startswith(unit, name), ".service");
 }

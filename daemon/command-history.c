@@ -96,7 +96,7 @@ void command_record_reversion(const Inputs *inputs, const Reversion *reversion, 
         note.names = names[0] ? names : NULL;
 
         if (cause == CAUSE_RESUME)
-                history_note(&note, "was resumed, and is placed again.");
+                history_note(&note, "was resumed, and is no longer left alone.");
         else
                 history_note(&note, "was reverted, and is left alone until it is resumed%s.",
                              reversion->persistent ? ", also after a reboot" : " or the host reboots");

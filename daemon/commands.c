@@ -33,25 +33,34 @@ static int reload(Inputs *inputs, sd_bus_error *error) {
         return fail(error, BUS_ERROR_BAD_RULES, "%sThe running rules are kept.", text);
 }
 
+int command_find_process(const Inputs *inputs, const char **name, ProcessStat *ret, char buffer[static 32],
+                         sd_bus_error *error) {
+        uint64_t pid;
+        int r;
+
+        if (parse_unsigned(startswith(*name, "pid:") ?: *name, INT_MAX, &pid) < 0)
+                return 0;
+        r = process_read(inputs->host.kernel, (pid_t) pid, ret);
+        if (r < 0)
+                return r;
+        if (r == FACT_ABSENT)
+                return fail(error, BUS_ERROR_FAILED, "There is no process %d.", (pid_t) pid);
+        if (ret->kernel || pid == 1)
+                return fail(error, BUS_ERROR_FAILED, "PID 1 and kernel threads are never placed.");
+        *name = text_format(buffer, 32, "pid-%d", ret->id);
+        return 0;
+}
+
 static int register_subject(Inputs *inputs, const Command *command, sd_bus_error *error) {
         const char *name = command->subject;
         ProcessStat process = {};
         char pid_name[32];
-        uint64_t pid;
         Reason why;
         int r;
 
-        if (parse_unsigned(name, INT_MAX, &pid) >= 0) {
-                r = process_read(inputs->host.kernel, (pid_t) pid, &process);
-                if (r < 0)
-                        return r;
-                if (r == FACT_ABSENT)
-                        return fail(error, BUS_ERROR_FAILED, "There is no process %s.", name);
-                if (process.kernel || pid == 1)
-                        return fail(error, BUS_ERROR_FAILED, "PID 1 and kernel threads are never placed.");
-                name = FORMAT(pid_name, "pid-%d", process.id);
-        }
-
+        r = command_find_process(inputs, &name, &process, pid_name, error);
+        if (r < 0)
+                return r;
         r = inputs_register(inputs, name, process.id > 0 ? &process : NULL, process.id == command->caller,
                             &command->words, &why);
         return r == -EINVAL ? fail(error, BUS_ERROR_BAD_RULES, "%s", ESCAPE(why.text)) : r;
@@ -185,7 +194,7 @@ int command_conclude(const Reconciler *reconciler, Verb verb, int pass_error, sd
         if (verb_reverts(verb) && shortfalls_any(shortfalls)) {
                 append_lines(text, sizeof(text), &shortfalls->messages, "\n  %s.");
                 return fail(error, BUS_ERROR_FAILED, "%s, but the revert is not exact:%s%s",
-                            verb == VERB_REVERT ? "The daemon is paused" : "It is left alone from now on", text,
+                            verb == VERB_REVERT ? "The daemon is paused" : "It counts as reverted", text,
                             shortfalls->more ? "\n  There is more of the kind." : "");
         }
         if (pass_error < 0)

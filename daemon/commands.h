@@ -10,3 +10,6 @@
 int command_run(Reconciler *reconciler, const Command *command, PassRequest *ret, sd_bus_error *error);
 /* Says whether a command that has been run has had its full effect. `pass_error` is that of the last pass. */
 int command_conclude(const Reconciler *reconciler, Verb verb, int pass_error, sd_bus_error *error);
+/* If the name is a PID, reads that process, and replaces the name by that of its rule, in `buffer`. */
+int command_find_process(const Inputs *inputs, const char **name, ProcessStat *ret, char buffer[static 32],
+                         sd_bus_error *error);

@@ -2,6 +2,7 @@
 #include "trial.h"
 #include "base/bus-names.h"
 #include "base/log.h"
+#include "commands.h"
 #include "plan/pages.h"
 #include "plan/trial.h"
 
@@ -61,16 +62,13 @@ static void set_stage(Trial *trial, TrialStage stage) {
         request_pass(trial, trial_rule_is_in_force(record_of(trial)) != was_in_force ? STALE_SERVICES : STALE_PLAN);
 }
 
-/* The record that a restarted daemon finds has no rule. */
 static Placement note_about(const Trial *trial, int level) {
         const TrialRecord *record = record_of(trial);
 
         return (Placement){ .kind = SUBJECT_SERVICE,
                             .subject = record->name,
                             .rule = record->name,
-                            .units = record->rule && !is_glob(record->rule->match.unit ?: "*")
-                                             ? record->rule->match.unit
-                                             : NULL,
+                            .units = trial_unit(record),
                             .cause = CAUSE_TRIAL,
                             .level = level };
 }
@@ -219,11 +217,22 @@ static bool has_moved_pages(const Trial *trial) {
         return false;
 }
 
-static const char *describe_place(const Trial *trial) {
-        FOREACH(service, trial->reconciler->plan.services)
-                if (service->workload->rule == record_of(trial)->rule && service->n_threads > 0)
-                        return service->reason.text;
-        return "where the rule wants it";
+/* The tried rule takes the keys of earlier ones along, and a physcpubind among them wins over its `near`. */
+static void fail_without_effect(Trial *trial) {
+        FOREACH(service, trial->reconciler->plan.services) {
+                const Settings *settings = &service->workload->settings;
+                const Rule *binder = settings_source(settings, KEY_PHYSCPUBIND);
+
+                if (service->workload->rule != record_of(trial)->rule || service->n_threads == 0)
+                        continue;
+                if (binder && binder != record_of(trial)->rule)
+                        fail(trial,
+                             "the rule would change nothing, because physcpubind (%.150s) still applies; give "
+                             "--physcpubind or --cpunodebind to replace it",
+                             ORIGIN(settings_origin(settings, KEY_PHYSCPUBIND)));
+                fail(trial, "the rule would change nothing, because the service is already %s", service->reason.text);
+        }
+        fail(trial, "the rule would change nothing");
 }
 
 static void apply(Trial *trial) {
@@ -238,7 +247,7 @@ static void apply(Trial *trial) {
         if (has_moved_pages(trial))
                 note_effect(trial);
         if (!trial->run.has_moved)
-                fail(trial, "the rule would change nothing, because the service is already %s", describe_place(trial));
+                fail_without_effect(trial);
         set_stage(trial, trial->run.has_moved ? TRIAL_WITH : TRIAL_WITHOUT);
 }
 
@@ -415,20 +424,12 @@ static int compile_rule(const Inputs *inputs, const char *name, const Strings *o
         IdSpaces ids = topology_id_spaces(&inputs->host.topology);
         ProcessStat process = {};
         char pid_name[32];
-        uint64_t pid;
         Reason why;
         int r;
 
-        if (parse_unsigned(name, INT_MAX, &pid) >= 0) {
-                r = process_read(inputs->host.kernel, (pid_t) pid, &process);
-                if (r < 0)
-                        return r;
-                if (r == FACT_ABSENT)
-                        return refuse(error, "There is no process %s.", name);
-                if (process.kernel || pid == 1)
-                        return refuse(error, "PID 1 and kernel threads are never placed.");
-                name = FORMAT(pid_name, "pid-%d", process.id);
-        }
+        r = command_find_process(inputs, &name, &process, pid_name, error);
+        if (r < 0)
+                return r;
         r = rule_from_options(name, process.id, process.start, options, &ids, ret, &why);
         return r == -EINVAL ? sd_bus_error_set(error, BUS_ERROR_BAD_RULES, ESCAPE(why.text)) : r;
 }

@@ -265,8 +265,8 @@ A service is:
 A service is _starving_ once it has waited for a CPU at least 40% of the time, in
 two intervals in a row. That ends after two intervals under 20%. Either change takes
 at least 2 s, and gets a line in the journal. If a CPU quota accounts for half of the
-wait, the service gets the note _throttled_ instead. A service that is ignored or
-reverted is never called starving.
+wait, the service gets the note _throttled_ instead. A service that is ignored
+is never called starving.
 
 The daemon counts CPU time and waiting for each service that a rule matches, also
 while it only watches. So *mode = watch* gives a baseline before a rule acts. The
@@ -390,7 +390,8 @@ printable UTF-8 are written as \\xNN. Later versions only add fields.
 *mode*, *verdict*, *summary*, *findings*
 	The mode is act, watch, paused, halted or stopped. A finding has a _severity_,
 	_code_, _subject_, _message_ and _advice_, and the name of its service _rule_.
-	*accepted* lists the warnings that are not counted, and *verify* adds *hints*.
+	*accepted* lists the warnings that are not counted. *verify* adds its hints to
+	*findings*, with the severity _hint_.
 
 *nodes*, *cpus*
 	A node has its number as _node_, its _cpus_, its memory and its _distances_.

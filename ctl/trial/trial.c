@@ -64,6 +64,8 @@ static int parse_options(const Ctl *ctl, TrialOptions *options) {
                         options->keep = true;
                 else if (streq(*word, "--json"))
                         options->json = true;
+                else if (streq(*word, "--help"))
+                        return log_refusal(-EINVAL, USAGE);
                 else if (!options->subject)
                         options->subject = *word;
                 else

@@ -41,6 +41,42 @@ static void report_doubts_of(const Workload *workload, Shortfalls *shortfalls) {
                                 report_doubt(thread, shortfalls);
 }
 
+/* Returns the workload that keeps a reverted one's threads in place, because a later rule has taken over all of them.
+ */
+static const Workload *find_successor(const Inputs *inputs, const Plan *plan, const Reversion *reversion) {
+        const Workload *successor = NULL;
+
+        FOREACH(service, plan->services) {
+                if (service->reversion != reversion || service->workload->rule->watched)
+                        continue;
+                FOREACH(process, service->workload->processes)
+                        FOREACH(thread, (*process)->threads) {
+                                const Workload *deciding = thread_workload(*process, thread);
+
+                                if (deciding == service->workload)
+                                        return NULL;
+                                if (deciding && thread->owner == MASK_OURS && deciding->rule != inputs->undo.trial.rule)
+                                        successor = deciding;
+                        }
+        }
+        return successor;
+}
+
+static void report_named(const Inputs *inputs, const Plan *plan, Shortfalls *shortfalls) {
+        FOREACH(service, plan->services)
+                if (plan_restores(plan, service->reversion))
+                        report_doubts_of(service->workload, shortfalls);
+
+        FOREACH(reversion, inputs->undo.reversions.list) {
+                const Workload *successor = reversion->restoring ? find_successor(inputs, plan, reversion) : NULL;
+
+                if (successor)
+                        shortfalls_add(shortfalls,
+                                       "%s is still placed by a later rule, which 'numatunectl revert %s' undoes",
+                                       reversion->name, successor->rule->name);
+        }
+}
+
 void leftovers_report(Inputs *inputs, const Plan *plan, Shortfalls *shortfalls) {
         size_t n_unknown = state_count_unknown_settings(&inputs->undo);
 
@@ -49,9 +85,7 @@ void leftovers_report(Inputs *inputs, const Plan *plan, Shortfalls *shortfalls) 
                         report_steering(inputs, original, shortfalls);
 
         if (plan->request.by_name) {
-                FOREACH(service, plan->services)
-                        if (plan_restores(plan, service->reversion))
-                                report_doubts_of(service->workload, shortfalls);
+                report_named(inputs, plan, shortfalls);
                 return;
         }
 

@@ -26,29 +26,43 @@ static const char *own_name(const Workload *workload) {
         return workload->rule->lineage || isempty(workload->key) ? workload->rule->name : workload->key;
 }
 
-static const Workload *find_by_pid(const Workloads *workloads, const char *name) {
+/* A trial's rule is gone in a moment, and would leave its reversion to the next process with that number. */
+static bool is_pid_on_trial(const Inputs *inputs, const Workload *workload) {
+        return workload->rule == inputs->undo.trial.rule && workload->rule->match.pid > 0;
+}
+
+/* The last of the process's workloads that acts, or else one that is merely watched. */
+static const Workload *find_by_pid(const Inputs *inputs, const char *name) {
+        const Workload *found = NULL;
         const Process *process;
         uint64_t pid;
 
         if (parse_unsigned(startswith(name, "pid:") ?: name, INT_MAX, &pid) < 0)
                 return NULL;
-        process = process_table_find(&workloads->table, (pid_t) pid);
-        return process && process->workloads.n > 0 ? process->workloads.items[process->workloads.n - 1] : NULL;
+        process = process_table_find(&inputs->workloads.table, (pid_t) pid);
+        if (!process)
+                return NULL;
+
+        FOREACH(workload, process->workloads)
+                if (!is_pid_on_trial(inputs, *workload) && (!found || !(*workload)->rule->watched))
+                        found = *workload;
+        return found;
 }
 
 /* Returns what workload_answers_to() knows the service by, or NULL. */
-static const char *find_service(const Workloads *workloads, const char *name) {
+static const char *find_service(const Inputs *inputs, const char *name) {
+        const Workloads *workloads = &inputs->workloads;
         const Workload *running;
 
         name = startswith(name, SERVICE_PREFIX) ?: name;
         FOREACH(workload, workloads->all)
-                if (workload_answers_to(*workload, name))
+                if (workload_answers_to(*workload, name) && !is_pid_on_trial(inputs, *workload))
                         return name;
         FOREACH(workload, workloads->all)
-                if (streq(WORKLOAD_TITLE(*workload), name))
+                if (streq(WORKLOAD_TITLE(*workload), name) && !is_pid_on_trial(inputs, *workload))
                         return isempty((*workload)->key) ? (*workload)->rule->name : (*workload)->key;
 
-        running = find_by_pid(workloads, name);
+        running = find_by_pid(inputs, name);
         if (running)
                 return own_name(running);
 
@@ -62,7 +76,7 @@ static const char *find_service(const Workloads *workloads, const char *name) {
 
 static int find_subject(const Inputs *inputs, const char *name, Reversion *ret, Reason *why) {
         const Device *device = find_device(&inputs->host.inventory, name);
-        const char *service = find_service(&inputs->workloads, name);
+        const char *service = find_service(inputs, name);
 
         if (device && service)
                 return reason_invalid(why,

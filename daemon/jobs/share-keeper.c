@@ -84,6 +84,24 @@ static void forget_places(const JobContext *context, pid_t pid) {
         }
 }
 
+static int tell_of_return(const JobContext *context, uint64_t bytes) {
+        const TrialRecord *trial = &context->inputs->undo.trial;
+        char message[200];
+
+        FORMAT(message, "moved %s of its memory back to the nodes that it was on before the trial.",
+               FORMAT_BYTES(bytes));
+        return history_add(context->history,
+                           &(Placement){ .kind = SUBJECT_SERVICE,
+                                         .subject = trial->name,
+                                         .rule = trial->name,
+                                         .units = trial_unit(trial),
+                                         .action = ACTION_MOVE_PAGES,
+                                         .cause = CAUSE_TRIAL,
+                                         .count = bytes,
+                                         .message = message },
+                           NULL);
+}
+
 static int finish_return(Job *job, void *userdata) {
         ShareKeeper *keeper = userdata;
         const JobContext *context = keeper->context;
@@ -96,7 +114,9 @@ static int finish_return(Job *job, void *userdata) {
         }
         context->history->pages_moved += own->transfer.moved_bytes / (uint64_t) getpagesize();
         conclude(keeper, own);
-        return 0;
+        return own->transfer.moved_bytes >= PAGES_WORTH_MOVING && context->inputs->undo.trial.name
+                       ? tell_of_return(context, own->transfer.moved_bytes)
+                       : 0;
 }
 
 static void free_job(Job *job) {

@@ -293,20 +293,6 @@ static int choose_for_device(const Chooser *chooser, DevicePlan *plan) {
                       &plan->choice);
 }
 
-static Set cpus_given_to(const Workload *workload) {
-        const PackedSet *last = NULL;
-        Set cpus = {};
-
-        FOREACH(process, workload->processes)
-                FOREACH(thread, (*process)->threads)
-                        if (thread->owner == MASK_OURS && !packed_equal(last, thread->affinity) &&
-                            thread_workload(*process, thread) == workload) {
-                                last = thread->affinity;
-                                cpus = set_or(cpus, unpack(last));
-                        }
-        return cpus;
-}
-
 static int choose_for_service(const Chooser *chooser, ServicePlan *plan) {
         const Workload *workload = plan->workload;
         Request request = { &workload->settings, &workload->target,
@@ -319,7 +305,8 @@ static int choose_for_service(const Chooser *chooser, ServicePlan *plan) {
                 return 0;
         }
         if (workload->settings.cores > 0)
-                request.previous = set_or(cpus_given_to(workload), trial_earlier_cpus(chooser->planner, workload));
+                request.previous =
+                        set_or(workload_given_cpus(workload), trial_earlier_cpus(chooser->planner, workload));
         r = choose(chooser, &request, &plan->choice);
         if (r < 0 || !plan->choice.cpus)
                 return r;

@@ -6,8 +6,8 @@
 void explain_reversion(const Planner *planner, const Reversion *reversion, Reason *ret) {
         bool persists = reversion_persists(&planner->inputs->undo.reversions, reversion);
 
-        reason_set(ret, "reverted", "reverted, and left alone until 'numatunectl resume %.200s'%s", reversion->name,
-                   persists ? ", also after a reboot" : " or a reboot");
+        reason_set(ret, "reverted", "it was reverted, and is left alone until 'numatunectl resume %.200s'%s",
+                   reversion->name, persists ? ", also after a reboot" : " or a reboot");
 }
 
 /* The nodes are left out of this, since a failover changes the rule's and not the process's. */
@@ -40,7 +40,7 @@ static int note_lasting_policy(const Planner *planner, ServicePlan *service) {
                             memory_policy_name(usage->policy), nodes);
 }
 
-static bool is_placed_by_another_rule(const ThreadList *list) {
+bool is_placed_by_another_rule(const ThreadList *list) {
         FOREACH(planned, list->threads) {
                 const Workload *deciding = thread_workload(planned->process, planned->thread);
 
@@ -95,13 +95,14 @@ int plan_watched_service(const Planner *planner, const ThreadList *list) {
         service->warnings.n = 0;
 
         if (service_is_held_back(service))
-                reason_set(&service->reason, "watching", "only watched; if it acted, the rule would be held back: %s",
+                reason_set(&service->reason, "watching", "only watched; if the rule acted, it would be held back: %s",
                            would.text);
         else if (service->state == SERVICE_ALIGNED) {
                 n_moves = count_moves(list);
-                reason_set(&service->reason, "watching",
-                           "only watched; if it acted, the rule would move %u thread%s, to be %s", n_moves,
-                           plural(n_moves), would.text);
+                reason_set(&service->reason, "watching", "only watched; if the rule acted, the service would be %s",
+                           would.text);
+                if (n_moves > 0)
+                        APPEND(service->reason.text, ", and %u thread%s would move", n_moves, plural(n_moves));
         } else
                 return note_what_lasts(planner, list);
 

@@ -276,7 +276,7 @@ static int plan_service(const Planner *planner, ServicePlan *service, const Occu
         r = service->workload->rule->watched && !service->reversion ? plan_watched_service(planner, &list) : 0;
         if (r < 0)
                 return r;
-        r = plan_starvation(service);
+        r = service->workload->rule->watched && is_placed_by_another_rule(&list) ? 0 : plan_starvation(service);
         if (r < 0)
                 return r;
         r = plan_figures(planner, service);

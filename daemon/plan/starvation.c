@@ -8,8 +8,7 @@ int plan_starvation(ServicePlan *service) {
         double percent = meter->shortage_share * 100;
         Set cpus;
 
-        if (meter->supply == SUPPLY_ENOUGH || service->n_threads == 0 || service->state == SERVICE_IGNORED ||
-            service->state == SERVICE_REVERTED)
+        if (meter->supply == SUPPLY_ENOUGH || service->n_threads == 0 || service->state == SERVICE_IGNORED)
                 return 0;
         if (meter->supply == SUPPLY_THROTTLED)
                 return service_note(service, "throttled",
@@ -23,9 +22,9 @@ int plan_starvation(ServicePlan *service) {
 
         cpus = workload_given_cpus(service->workload);
         if (set_empty(cpus))
-                return service_warn(service, STARVING,
-                                    "it waits for a CPU %.0f%% of the time, although numatune has not moved it",
-                                    percent);
+                return service_warn(
+                        service, STARVING,
+                        "it waits for a CPU %.0f%% of the time, although numatune does not restrict its CPUs", percent);
         return service_warn(service, STARVING,
                             "it waits for a CPU %.0f%% of the time, and its rule keeps it on CPU%s %.100s", percent,
                             plural(set_count(cpus)), SET_LIST(cpus));

@@ -192,10 +192,24 @@ static TrialProgress judge_moves(const Inputs *inputs, const Plan *plan,
         return progress;
 }
 
+/* The tried rule comes last, and so would place what somebody has reverted under the name of an earlier one. */
+static bool is_reverted_and_tried(const Inputs *inputs, const ServicePlan *service) {
+        if (service->reversion && !service->workload->rule->watched)
+                FOREACH(process, service->workload->processes)
+                        FOREACH(workload, (*process)->workloads)
+                                if ((*workload)->rule == inputs->undo.trial.rule)
+                                        return true;
+        return false;
+}
+
 static TrialProgress judge_with_rule(const Inputs *inputs, const PlanMemory *memory, const Plan *plan, Reason *why) {
         const TrialRecord *trial = &inputs->undo.trial;
         unsigned n_processes = 0, n_threads = 0;
         bool awaits_systemd = false; /* The name may be an alias. */
+
+        FOREACH(service, plan->services)
+                if (is_reverted_and_tried(inputs, service))
+                        return conclude(TRIAL_FAILED, why, "%s", service->reason.text);
 
         FOREACH(service, plan->services) {
                 TrialProgress progress;
@@ -213,6 +227,9 @@ static TrialProgress judge_with_rule(const Inputs *inputs, const PlanMemory *mem
         }
         if (n_processes == 0 && awaits_systemd)
                 return conclude(TRIAL_UNSETTLED, why, "systemd has yet to answer");
+        if (n_processes == 0 && trial->rule->match.unit)
+                return conclude(TRIAL_FAILED, why, "%.200s is not running; a trial takes the name of a unit, or a PID",
+                                trial->rule->match.unit);
         if (n_threads == 0)
                 return conclude(TRIAL_FAILED, why, "%s",
                                 n_processes > 0 ? "the rule matches none of its threads" : "it is not running");

@@ -110,9 +110,9 @@ int build_machine(const Builder *builder) {
         if (r < 0)
                 return r;
         r = build_restrictions(builder);
-if (r < 0)
-return r;
-r = add_reversions(builder);
+        if (r < 0)
+                return r;
+        r = add_reversions(builder);
         if (r < 0)
                 return r;
         return add_bans(&builder->inputs->irqbalance.in_force, &builder->status->irqbalance);

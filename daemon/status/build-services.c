@@ -98,8 +98,7 @@ static int find_state_trouble(const Builder *builder, const ServicePlan *service
 /* What is found out here may add to the plan's reason. */
 static int find_service_troubles(const Builder *builder, const ServicePlan *service, const char *title,
                                  bool rule_is_idle, Reason *reason) {
-        if (service->state == SERVICE_IGNORED || service->state == SERVICE_OVERRIDDEN ||
-            service->state == SERVICE_REVERTED)
+        if (service->state == SERVICE_IGNORED || service->state == SERVICE_OVERRIDDEN)
                 return 0;
         FOREACH(warning, service->warnings) {
                 int r = add_warning(builder, warning->code, title, SERVICE_ADVICE(service, warning->code), "%s: %s",
@@ -108,7 +107,7 @@ static int find_service_troubles(const Builder *builder, const ServicePlan *serv
                 if (r < 0)
                         return r;
         }
-        return find_state_trouble(builder, service, title, rule_is_idle, reason);
+        return service->reversion ? 0 : find_state_trouble(builder, service, title, rule_is_idle, reason);
 }
 
 /* A whole cgroup's figures come from the kernel's own totals, which are newer than the last walk of its pages. */

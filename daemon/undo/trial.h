@@ -77,3 +77,10 @@ static inline bool trial_is_stored(const TrialRecord *trial) {
 /* The key `trial` of the state file. The reader takes it out of the document. */
 int state_read_trial(json_object *document, TrialRecord *ret);
 void state_write_trial(Doc doc, const TrialRecord *trial);
+
+/* The one unit that is on trial, or NULL. The record that a restarted daemon finds has no rule to tell. */
+static inline const char *trial_unit(const TrialRecord *trial) {
+        const char *unit = trial->rule ? trial->rule->match.unit : NULL;
+
+        return unit && !is_glob(unit) ? unit : NULL;
+}

@@ -91,7 +91,7 @@ def test_starving_is_not_blamed_on_a_rule_that_only_watches_and_ends_with_the_se
     host.write(RULES, FAST + "mode = watch\n" + WEB_RULE)
     with waiting(host, WEB):
         programs.start(host.root)
-        wait_for(lambda: "although numatune has not moved it" in programs.log())
+        wait_for(lambda: "although numatune does not restrict its CPUs" in programs.log())
         assert "pending, starving" in text(programs, "status")
         host.processes.exit(pid)
         wait_for(lambda: "it has stopped" in programs.log())
@@ -312,3 +312,15 @@ def test_a_hint_names_its_container(programs, host):
     hints = [hint for hint in hints_of(programs.look(host.root, "verify", status=1)) if hint["code"] == "container-memory"]
     assert [hint["subject"] for hint in hints] == ["0123456789ab", "shop", "qemu-1-db"]
     assert hints[1]["message"].startswith("container shop (app, PID 101)")
+
+
+def test_starving_is_told_once_beside_a_watched_rule_and_outlasts_a_revert_that_does_not_help(programs, host):
+    host.add_process("web", WEB)
+    write_pressure(host, WEB, 9, average=98)
+    host.write(RULES, FAST + "[service web]\nphyscpubind = 4\n[service try]\nunit = web\nnear = eth0\nmode = watch")
+    with waiting(host, WEB):
+        programs.start(host.root)
+        programs.wait_for_service("web", state="starving")
+        assert codes(programs.ask("status")) == {"starving": 1}
+        programs.ask("revert", "web")
+        assert codes(programs.ask("status")) == {"starving": 1} and text(programs, "status").startswith("web is starving")

@@ -76,7 +76,7 @@ def test_a_service_is_freed_alone_and_resumed(programs, host, processes, web, db
     assert "Still reverted" in say("resume")
     assert processes.affinities(web, restarted) == [ALL, ALL]
 
-    say("resume", "nginx")
+    assert "Resumed nginx." in say("resume", "nginx") and "nginx is not reverted" in say("resume", "nginx")
     assert processes.affinities(web, restarted) == [NODE_1, NODE_1] and programs.ask("status")["reverted"] == []
 
 
@@ -111,7 +111,7 @@ def test_only_persist_outlasts_a_reboot(programs, host, processes, web, db, star
     assert "also after a reboot" in say("revert", "web", "--persist")
     say("revert", "db")
     say("revert", "--persist", "eth1")
-    say("revert", "web")
+    assert "also after a reboot" in say("revert", "web")
 
     programs.stop(daemon, signal.SIGKILL)
     daemon = start(BOTH)
@@ -222,12 +222,15 @@ def test_a_watched_rule_changes_nothing(programs, host, processes, web, db, star
 
     status = programs.ask("status")
     (tried,) = [entry for entry in status["services"] if entry["name"] == "try" and entry["unit"] == "nginx.service"]
-    assert tried["state"] == "watching" and tried["cpus"] and "would move 1 thread," in tried["reason"]
+    assert tried["state"] == "watching" and tried["cpus"] and "1 thread would move" in tried["reason"]
     assert not [finding for finding in status["findings"] if finding["subject"].startswith("try")]
 
 
-def test_watching_a_rule_undoes_it_and_acting_brings_it_back(processes, web, db, start, reload):
+def test_watching_a_rule_undoes_it_and_acting_brings_it_back(programs, host, processes, web, db, start, reload):
     start(BOTH)
+    host.replace("etc/numatune.conf", BOTH + "[service web]\nmode = watch")
+    (release,) = programs.ask("plan")["service_releases"]
+    assert (release["title"], release["reason"]) == ("web (nginx.service)", "its rule is only watched")
     reload(BOTH + "[service web]\nmode = watch")
     assert processes.affinities(web, db) == [ALL, NODE_1]
     reload(BOTH + "[service web]\nmode = act")
@@ -251,3 +254,16 @@ def test_a_disk_stands_for_its_controller(host, start, say):
     assert host.affinity(admin) == before[admin]
     say("resume", "/dev/nvme0n1")
     assert host.affinity(admin) != before[admin]
+
+
+def test_a_revert_that_frees_nothing_names_the_rule_that_still_holds_the_service(processes, web, start, say):
+    start(BOTH + "[service rest]\nunit = system.slice\nnear = eth0")
+    assert "'numatunectl revert rest'" in say("revert", "nginx", status=1)
+    say("revert", "rest")
+    assert processes.affinity(web) == ALL
+
+
+def test_a_pid_stands_for_the_rule_that_acts(processes, web, start, say):
+    start(BOTH + "[service try]\nprocess = nginx\nnear = eth0\nmode = watch")
+    say("revert", web)
+    assert processes.affinity(web) == ALL

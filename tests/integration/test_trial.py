@@ -276,7 +276,7 @@ def test_refusals_change_nothing(bench):
             ("app", ["--near=eth9"], "the rule does not apply: "),
             ("app", [NEAR, "--threads=none"], "the rule matches none of its threads"),
             ("app", ["--naer=eth1"], "the nearest known one is 'near'"),
-            ("other", [NEAR], "it is not running"),
+            ("other", [NEAR], "other.service is not running"),
             (99999, [NEAR], "There is no process 99999"),
             (1, [NEAR], "PID 1 and kernel threads are never placed")]:
         done = bench.run(*options, subject=subject, command=bench.command(":", ":"), status=1)
@@ -526,3 +526,16 @@ def test_without_a_command_the_services_own_times_are_compared(bench):
     assert figures["without"] + figures["with"] == pytest.approx([3, 0, 1, 2], abs=0.9)
     assert "which is weaker" in bench.said()
     bench.assert_back()
+
+
+@pytest.mark.parametrize("by_pid", [False, True])
+def test_reverting_the_service_by_name_ends_its_trial(programs, bench, by_pid):
+    bench.subject = bench.pid if by_pid else "app"
+    bench.start("[service web]\nunit = app\nnear = eth0\nmove-memory = no\n")
+    bench.hold(NEAR, "--move-memory=yes")
+    programs.ask("revert", bench.pid if by_pid else "web")
+    bench.go_on()
+    assert "was reverted" in bench.wait_for_client()
+    assert bench.state() == ([ALL] * 3, bench.before[1])
+    assert not [entry for entry in bench.stored()["reverted"] if entry["id"].startswith("pid-")]
+    assert "of its memory back" in programs.log()
