@@ -90,10 +90,16 @@ class Guest:
         boot = self.read("/proc/sys/kernel/random/boot_id")
         self.sh("systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot")
         self.agent.wait(120)
-        wait_for(lambda: self.lab("wait") == "" and boot not in self.lab("sh", "cat /proc/sys/kernel/random/boot_id"),
-                 300, step=1)
+        wait_for(lambda: self.has_booted_since(boot), 300, step=1)
         self.connect()
         self.since = ""
+
+    def has_booted_since(self, boot: str) -> bool:
+        """The old system may still answer the wait, and be gone for the question."""
+        self.lab("wait")
+        done = subprocess.run([LAB, "sh", "cat /proc/sys/kernel/random/boot_id"], capture_output=True, text=True,
+                              stdin=subprocess.DEVNULL)
+        return done.returncode == 0 and boot not in done.stdout
 
     def call(self, *request: object) -> Any:
         assert self.agent.stdin and self.agent.stdout
