@@ -1,5 +1,7 @@
 """Waiting for a CPU, as a real kernel counts it."""
 
+import re
+
 import pytest
 
 from support.guest import ALL, BROKER, FAST
@@ -23,7 +25,7 @@ def test_starving_starts_and_ends(guest, match):
     unit = guest.run_unit("t-app", f"{BROKER} spin=3")
     guest.start(f"{FAST}[service t-app]\n{match}\n{SQUEEZE}")
     guest.until(lambda: guest.runs_on(unit, {4}) and guest.service("t-app")["state"] == "starving")
-    assert guest.sh("numatunectl status").startswith("t-app is starving")
+    assert re.match(r"t-app( \(t-app.service\))? is starving", guest.sh("numatunectl status"))
 
     before, kernel_before = guest.service("t-app"), kernel_usec(guest, unit)
     guest.until(lambda: kernel_usec(guest, unit)[1] > kernel_before[1] + 8e6)
