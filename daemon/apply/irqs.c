@@ -186,9 +186,13 @@ static void describe_moves(const Applier *applier, const DevicePlan *device, con
         else if (moves->n_reset == moves->n && streq(trigger.phrase, cause_phrase(CAUSE_EVENT)))
                 FORMAT(trigger.phrase, "after the driver or the kernel had moved %s", moves->n == 1 ? "it" : "them");
 
-        text_format(buffer, size, "moved %u interrupt%s from %s %s %s %s", moves->n, plural(moves->n),
-                    DESCRIBE_CPUS(moves->from), moves->restored ? "back to" : "to", DESCRIBE_CPUS(moves->to),
-                    trigger.phrase);
+        if (!moves->restored && set_equal(moves->from, moves->to))
+                text_format(buffer, size, "rearranged %u interrupt%s within %s %s", moves->n, plural(moves->n),
+                            DESCRIBE_CPUS(moves->to), trigger.phrase);
+        else
+                text_format(buffer, size, "moved %u interrupt%s from %s %s %s %s", moves->n, plural(moves->n),
+                            DESCRIBE_CPUS(moves->from), moves->restored ? "back to" : "to", DESCRIBE_CPUS(moves->to),
+                            trigger.phrase);
         if (!moves->restored)
                 text_append(buffer, size, "; the device is %s%s", device->choice.reason.text,
                             device->spill ? ", which is saturated" : "");

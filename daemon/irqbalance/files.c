@@ -115,7 +115,8 @@ static int read_statement(Mistakes *mistakes, const char *path, unsigned line, c
         name = strip(strsep(&value, "="));
         if (startswith(name, "export") && is_blank(name[strlen("export")]))
                 name = strip(name + strlen("export"));
-        FORMAT(key, "%.*s", (int) strcspn(name, WHITESPACE), name);
+        FORMAT(key, "%s", name);
+        key[strcspn(key, WHITESPACE)] = '\0';
         if (!value)
                 return isempty(name) ? 0
                                      : mistakes_add_for_key(mistakes, true, path, line, key,
