@@ -116,7 +116,8 @@ int state_serialize(const Undo *undo, const ProcessTable *table, json_object **r
         write_devices(doc, undo);
         failed |= state_write_processes(doc, table) < 0;
         write_units(doc, undo);
-        reversions_write(&undo->reversions, doc, false);
+        if (undo->reversions.list.n > 0)
+                reversions_write(&undo->reversions, doc, false);
         state_write_trial(doc, &undo->trial);
         write_irqbalance(doc_object(doc, "irqbalance"), undo);
         failed |= state_put_extras_back(doc.node, undo->extras) < 0;

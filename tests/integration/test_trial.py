@@ -537,5 +537,5 @@ def test_reverting_the_service_by_name_ends_its_trial(programs, bench, by_pid):
     bench.go_on()
     assert "was reverted" in bench.wait_for_client()
     assert bench.state() == ([ALL] * 3, bench.before[1])
-    assert not [entry for entry in bench.stored()["reverted"] if entry["id"].startswith("pid-")]
+    assert not [entry for entry in bench.stored().get("reverted", []) if entry["id"].startswith("pid-")]
     assert "of its memory back" in programs.log()
