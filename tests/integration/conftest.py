@@ -10,6 +10,11 @@ from support.programs import Programs
 from support.tree import Host
 
 
+def pytest_collection_modifyitems(items):
+    """Failing each allocation in turn takes minutes on one core, so it starts first and the rest runs beside it."""
+    items.sort(key=lambda item: "test_shortages" not in item.nodeid)
+
+
 @pytest.fixture
 def scratch():
     """Short enough for a socket's path, and in memory where that is possible."""
